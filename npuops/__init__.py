@@ -1,0 +1,50 @@
+"""Five Huawei Ascend operators, run and explained on any laptop.
+
+This is a model read from the vendor's sources. It is not device output.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from . import native
+from .arrays import Spec
+from .chips import CHIPS, Chip, find_chip
+from .ops.ctc_loss import ctc_loss, ctc_loss_and_grad
+from .ops.kl_div import kl_div
+from .ops.logsumexp import logsumexp
+from .ops.reciprocal import reciprocal
+from .ops.sum import sum
+from .plan import Plan, Step, UnsupportedError, explain
+from .threads import get_num_threads, set_num_threads
+
+if TYPE_CHECKING:
+    from . import ctc as ctc
+    from . import samples as samples
+    from . import workbook as workbook
+
+__version__ = "0.1.0"
+__all__ = [
+    "CHIPS",
+    "Chip",
+    "Plan",
+    "Spec",
+    "Step",
+    "UnsupportedError",
+    "ctc_loss",
+    "ctc_loss_and_grad",
+    "explain",
+    "find_chip",
+    "get_num_threads",
+    "kl_div",
+    "logsumexp",
+    "native",
+    "reciprocal",
+    "set_num_threads",
+    "sum",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name not in ("ctc", "samples", "workbook"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return import_module(f".{name}", __name__)

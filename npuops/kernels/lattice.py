@@ -1,0 +1,88 @@
+"""The one rule of the CTC lattice, which the loss, the gradient and the aligner all step with.
+
+A *row* holds one frame's float64 scores: first those of the L + 1 blanks, then those of the L
+labels. Each half starts with LANES cells of -inf and is padded to whole vectors, so the rule has
+no edge cases. A *spelling* has the same layout: the labels' classes, then their offsets in a frame.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..dtypes import Array
+from .elementary import exp_of_gap, log1p_unit
+from .jit import helper
+from .lanes import LANES, Lanes, add, lanewise, larger, smaller, where
+from .storage import broadcast, gather, read, write
+
+
+def all_paths(a: Lanes, b: Lanes, precision: Lanes) -> Lanes:
+    """log(e**a + e**b). Only the correction, between 0 and log 2, has the input's precision."""
+    high, low = larger(a, b), smaller(b, a)  # Between them they keep a NaN of either.
+    gap = precision.like(low - larger(high, np.finfo(np.float64).min))
+    return high + log1p_unit(exp_of_gap(gap))
+
+
+def best_path(a: Lanes, b: Lanes, precision: Lanes) -> Lanes:
+    """The better of two scores."""
+    return larger(a, b)
+
+
+@helper
+def half_row(labels: int) -> int:
+    """The length of each half of a row."""
+    return (labels // LANES + 2) * LANES
+
+
+@helper
+def begin(
+    row: Array, spelling: Array, labels: Array, first: int, step: int, count: int, class_step: int
+) -> None:
+    """Spell `count` labels, and set the row before the first frame: all paths at the first blank."""
+    half = half_row(count)
+    for j in range(2 * half):
+        row[j], spelling[j] = -np.inf, 0
+    row[LANES] = 0
+    for j in range(count):
+        spelling[LANES + j] = labels[first + j * step]
+        spelling[half + LANES + j] = labels[first + j * step] * class_step
+
+
+@helper
+def band(passed: int, remaining: int, labels: int) -> range:
+    """The vectors that can be reached after `passed` frames, and still finish in `remaining`.
+
+    They come last to first, so a row can be updated in place.
+    """
+    highest, lowest = min(passed, labels), max(0, labels - remaining)
+    return range(LANES + highest // LANES * LANES, lowest, -LANES)
+
+
+@helper
+def emit(
+    row: Array, spelling: Array, half: int, j: int, merged: Any, x: Array, frame: int, blank: int
+) -> None:
+    """Store merged scores, with the frame's log-probabilities added."""
+    write(row, j, add(merged[0], broadcast(x, frame + blank)))
+    write(row, half + j, add(merged[1], gather(x, frame, spelling, half + j)))
+
+
+def merging(combine: Callable[[Lanes, Lanes, Lanes], Lanes]) -> Callable[..., Any]:
+    """Make `merge(row, spelling, half, j, precision)`: the scores that arrive at vector j."""
+
+    @lanewise
+    def rule(
+        blank: Lanes, label: Lanes, previous: Lanes, new: Lanes, old: Lanes, precision: Lanes
+    ) -> Any:
+        # A blank is reached from itself or from the previous label. A label is reached from
+        # itself or from those same two, except that a repeat has to come through the blank.
+        at_blank = combine(blank, previous, precision)
+        return at_blank, combine(label, where(new == old, blank, at_blank), precision)
+
+    @helper
+    def merge(row: Array, spelling: Array, half: int, j: int, precision: Lanes) -> Any:
+        blank, label, previous = read(row, j), read(row, half + j), read(row, half + j - 1)
+        return rule(blank, label, previous, read(spelling, j), read(spelling, j - 1), precision)
+
+    return merge

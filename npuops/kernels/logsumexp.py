@@ -1,0 +1,91 @@
+"""logsumexp in one pass over memory: each panel is shifted by the largest value so far."""
+
+import numpy as np
+
+from ..dtypes import Array
+from .elementary import exp_parts, log
+from .lanes import LANES, Lanes, add, add_up, any_differ, filled, lanewise, larger, smaller, widened
+from .storage import load, read, scratch, store, write, zeros
+from .walk import locate_panel, locate_tile, panels_of, read_walk, reduction, tiles_of, whole_pairs
+
+_larger = lanewise(larger)  # It passes over a NaN, which shows in the weights instead.
+_largest = lanewise(lambda peaks: peaks.fold(larger))
+_finish = lanewise(lambda total, peak: peak + log(peak.like(total)))
+
+
+def _weight(value: Lanes, peak: Lanes) -> tuple[Lanes, Lanes]:
+    """Two factors of exp(value - peak). A finite shift keeps inf - inf from making a NaN."""
+    most = np.finfo(peak.dtype).max
+    return exp_parts(smaller(value.like(0), value - smaller(larger(peak, -most), most)))
+
+
+@lanewise
+def _add_weight(total: Lanes, value: Lanes, peak: Lanes) -> Lanes:
+    near_one, power = _weight(value, peak)
+    return near_one.times_plus(power, total)
+
+
+@lanewise
+def _rescaled(total: Lanes, old_peak: Lanes, peak: Lanes) -> Lanes:
+    near_one, power = _weight(total.like(old_peak), peak)
+    return total * near_one * power
+
+
+def _logsumexp_task(task: int, table: Array, x: Array, like: Array, out: Array) -> None:
+    walk, zero = read_walk(table), zeros(like)
+    peak, total = scratch(zero), scratch(widened(zero))
+    new_peak, partial, column = scratch(zero), scratch(zero), scratch(zero)
+    lowest, step, panels = filled(zero, -np.inf), walk.reduced_step, panels_of(walk, task)
+    for tile in tiles_of(walk, task):
+        first, _, place, width = locate_tile(table, walk, task, tile)
+        for j in range(0, width, LANES):
+            write(peak, j, lowest)
+            write(new_peak, j, lowest)
+            write(total, j, zero)
+            write(partial, j, zero)
+        for panel in panels:
+            offset, depth, used = locate_panel(table, walk, panel, width)
+            if walk.along:
+                # All peaks first: a short row's two passes would otherwise wait for each other.
+                for j in range(used):
+                    start, top = first + offset + j * walk.x_step, filled(zero, peak[j])
+                    other, pairs = top, whole_pairs(step, depth)
+                    for i in range(0, pairs, 2 * LANES):
+                        top = _larger(load(x, start + i, 1, LANES, like, 0), top)
+                        other = _larger(load(x, start + i + LANES, 1, LANES, like, 0), other)
+                    for i in range(pairs, depth, LANES):
+                        top = _larger(load(x, start + i * step, step, depth - i, like, lowest), top)
+                    new_peak[j] = _largest(_larger(top, other))
+                for j in range(used):
+                    start, top, weight = (
+                        first + offset + j * walk.x_step,
+                        filled(zero, new_peak[j]),
+                        zero,
+                    )
+                    for i in range(0, depth, LANES):
+                        value = load(x, start + i * step, step, depth - i, like, lowest)
+                        weight = _add_weight(weight, value, top)
+                    partial[j] = add_up(weight)
+            else:
+                for j in range(0, used, LANES):
+                    start, top, weight = first + offset + j * walk.x_step, read(peak, j), zero
+                    for i in range(depth):
+                        value = load(x, start + i * step, walk.x_step, used - j, like, lowest)
+                        write(column, i * LANES, value)
+                        top = _larger(value, top)
+                    for i in range(depth):
+                        weight = _add_weight(weight, read(column, i * LANES), top)
+                    write(new_peak, j, top)
+                    write(partial, j, weight)
+            for j in range(0, used, LANES):
+                so_far, old, new = read(total, j), read(peak, j), read(new_peak, j)
+                if panel > panels.start and any_differ(old, new):
+                    so_far = _rescaled(so_far, old, new)
+                write(total, j, add(so_far, read(partial, j)))
+                write(peak, j, new)
+        for j in range(0, width, LANES):
+            result = _finish(read(total, j), read(peak, j))
+            store(out, place + j * walk.out_step, walk.out_step, width - j, result)
+
+
+reduce_logsumexp = reduction(_logsumexp_task, grain=1 << 15, depth_across=16)

@@ -1,0 +1,137 @@
+"""Share a kernel's tasks between the calling thread and helper threads.
+
+Numba's own thread pools end the process on concurrent calls or after a fork, and an executor's
+futures cost more than a sum of a million numbers. Here the caller starts at once, and every
+thread claims the next task from a shared counter, so nobody waits for a helper to wake up.
+Tasks are cut by shape alone and write to separate places: the thread count never changes a bit.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from queue import SimpleQueue
+from typing import Any
+
+import numpy as np
+from numba.core import types
+from numba.extending import intrinsic
+
+from ..threads import get_num_threads
+from .jit import helper, kernel
+
+# A job's counters: tasks in all, claimed and finished, then the bell's address and last value.
+_TASKS, _CLAIMED, _FINISHED, _BELL, _RUNG = range(5)
+_PATIENCE = 300_000  # Polls, about 0.1 ms, before a waiting thread goes to sleep.
+
+_bell = np.zeros(1, np.int64)  # Counts the jobs that have started.
+_BELL_ADDRESS = _bell.ctypes.data
+_ALONE = np.zeros(0, np.int64)
+_jobs: SimpleQueue[tuple[Any, ...]] = SimpleQueue()
+_helpers: list[threading.Thread] = []
+_in_use = threading.Lock()
+
+
+@intrinsic
+def _increment(typing: Any, address: Any) -> Any:
+    """Atomically add one to the int64 at an address, and return what it was."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        one = context.get_constant(types.int64, 1)
+        return builder.atomic_rmw(
+            "add", builder.inttoptr(args[0], one.type.as_pointer()), one, "acq_rel"
+        )
+
+    return types.int64(types.int64), build
+
+
+@intrinsic
+def _peek(typing: Any, address: Any) -> Any:
+    """Atomically read the int64 at an address."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load_atomic(
+            builder.inttoptr(args[0], args[0].type.as_pointer()), "acquire", 8
+        )
+
+    return types.int64(types.int64), build
+
+
+@helper
+def _wait_for(address: int, value: int) -> bool:
+    polls = 0
+    while _peek(address) < value and polls < _PATIENCE:
+        polls += 1
+    return polls < _PATIENCE
+
+
+def in_tasks(do_task: Callable[..., None]) -> Callable[..., None]:
+    """From `do_task(task, *args)`, make `run(tasks, *args)`, which does tasks 0 to tasks - 1."""
+    helper(do_task)
+
+    def work(job: Any, is_helper: bool, *args: Any) -> bool:
+        if job.size == 0:
+            do_task(np.int64(0), *args)
+            return True
+        counters = np.int64(job.ctypes.data)
+        if not is_helper:
+            _increment(job[_BELL])
+        task = _increment(counters + 8 * _CLAIMED)
+        while task < job[_TASKS]:
+            do_task(task, *args)
+            _increment(counters + 8 * _FINISHED)
+            task = _increment(counters + 8 * _CLAIMED)
+        # A helper lingers until the next job starts: it stays awake, and off the caller's GIL.
+        if is_helper:
+            return _wait_for(job[_BELL], job[_RUNG] + 2)
+        return _wait_for(counters + 8 * _FINISHED, job[_TASKS])
+
+    work.__qualname__ = do_task.__name__
+    compiled = kernel(work)
+
+    def run(tasks: int, *args: Any) -> None:
+        if tasks == 1:
+            compiled(_ALONE, False, *args)
+        else:
+            _share(compiled, tasks, args)
+
+    return run
+
+
+def _share(compiled: Any, tasks: int, args: tuple[Any, ...]) -> None:
+    job = np.array((tasks, 0, 0, _BELL_ADDRESS, _bell.item()), np.int64)
+    errors: list[BaseException] = []
+    # With several callers at once the cores are busy already, and the later ones work alone.
+    if _in_use.locked():
+        compiled(job, False, *args)
+        return
+    with _in_use:
+        for index in range(min(tasks, get_num_threads()) - 1):
+            if index == len(_helpers):
+                _helpers.append(threading.Thread(target=_help, name="npuops", daemon=True))
+                _helpers[index].start()
+            _jobs.put((compiled, job, args, errors))
+        if not compiled(job, False, *args):
+            while not errors and not compiled(job, False, *args):
+                time.sleep(1e-5)
+    if errors:
+        raise errors[0]
+
+
+def _help() -> None:
+    while True:
+        compiled, job, args, errors = _jobs.get()
+        try:
+            compiled(job, True, *args)
+        except Exception as error:
+            errors.append(error)
+        del args  # Or the caller's arrays would live until the next job.
+
+
+def _forget_helpers() -> None:
+    global _jobs, _helpers, _in_use
+    _jobs, _helpers, _in_use = SimpleQueue(), [], threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_helpers)

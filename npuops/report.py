@@ -1,0 +1,98 @@
+"""One look for every result: plain text in a terminal, and a table in Jupyter."""
+
+import html
+import textwrap
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+_WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of cells under a header. Only the first `most` rows are shown."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+    most: int = 20
+
+
+Block = str | Table
+
+
+class Report:
+    """A result that describes itself as paragraphs and tables, the first being its headline."""
+
+    def blocks(self) -> list[Block]:
+        """What to show, in order."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return "\n".join(map(_as_text, self.blocks()))
+
+    def _repr_html_(self) -> str:
+        return as_html(self.blocks())
+
+
+def as_html(blocks: Sequence[Block]) -> str:
+    """Escaped HTML. The classes keep MathJax off a user's dollar signs."""
+    body = "".join(_block_as_html(block, first=not i) for i, block in enumerate(blocks))
+    return f'<div class="tex2jax_ignore mathjax_ignore" style="max-width:60em">{body}</div>'
+
+
+def plural(count: int, noun: str) -> str:
+    """A count and its noun: "1 frame", "3 frames"."""
+    return f"{count:,} {noun}" + "s" * (count != 1)
+
+
+def _shown(table: Table) -> tuple[list[list[str]], str]:
+    hidden = len(table.rows) - table.most
+    cells = [[str(cell) for cell in row] for row in table.rows[: table.most]]
+    return cells, f"... and {hidden:,} more" if hidden > 0 else ""
+
+
+def _printable(text: str) -> str:
+    """Control characters as escapes, so that a user's text cannot drive the terminal."""
+    return "".join(repr(c)[1:-1] if unicodedata.category(c) == "Cc" else c for c in text)
+
+
+def _as_text(block: Block) -> str:
+    if isinstance(block, str):
+        return textwrap.fill(
+            _printable(block), _WIDTH, subsequent_indent="  ", break_on_hyphens=False
+        )
+    cells, more = _shown(block)
+    rows = [[_printable(cell) for cell in row] for row in (block.header, *cells)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)][:-1]
+    lines = []
+    for *start, last in rows:
+        lead = "  " + "".join(cell.ljust(n + 2) for cell, n in zip(start, widths, strict=True))
+        wrapped = textwrap.wrap(last, max(40, _WIDTH - len(lead)), break_on_hyphens=False)
+        lines.append((lead + ("\n" + " " * len(lead)).join(wrapped)).rstrip())
+    return "\n".join([*lines, f"  {more}"] if more else lines)
+
+
+def _escaped(text: str) -> str:
+    # JupyterLab looks for maths in each run of text, so a dollar sign gets a run of its own.
+    return html.escape(text).replace("$", "<span>$</span>")
+
+
+def _block_as_html(block: Block, first: bool) -> str:
+    if isinstance(block, str):
+        text = f"<b>{_escaped(block)}</b>" if first else _escaped(block)
+        return f'<p style="margin:.3em 0">{text}</p>'
+
+    def row(tag: str, cells: Sequence[str]) -> str:
+        style = "text-align:left;vertical-align:top;padding:.2em .7em"
+        return (
+            "<tr>"
+            + "".join(f'<{tag} style="{style}">{_escaped(c)}</{tag}>' for c in cells)
+            + "</tr>"
+        )
+
+    cells, more = _shown(block)
+    rows = "".join(row("td", line) for line in cells)
+    table = f'<table style="margin:.3em 0;table-layout:auto"><thead>{row("th", block.header)}</thead><tbody>{rows}</tbody></table>'
+    return table + (_block_as_html(more, first=False) if more else "")
