@@ -10,7 +10,7 @@ from ..threads import get_num_threads
 from .elementary import exp, exp_of_gap
 from .jit import helper
 from .lanes import LANES, Lanes, add, add_up, any_differ, lanewise, smaller
-from .lattice import all_paths, band, begin, emit, half_row, merging
+from .lattice import Arrivals, all_paths, band, begin, emit, half_row, merging
 from .layout import origin_of
 from .storage import load, memory_of, read, scratch, store, typed, write, zeros
 from .team import in_tasks
@@ -19,7 +19,9 @@ _GRAIN = 1 << 14  # Lattice cells that are worth a thread.
 _HISTORY_BUDGET = 1 << 28  # Cells that all threads' lattices may hold together.
 
 _merge = merging(all_paths)
-_end = lanewise(lambda a, b, precision: all_paths(a, b, precision).fold(lambda first, _: first))
+_end = lanewise(
+    lambda a, b, zero: all_paths(Arrivals(a, zero).joined(b)).fold(lambda first, _: first)
+)
 _gradient = lanewise(lambda x, posterior, scale: (exp(x) - posterior) * scale)
 
 

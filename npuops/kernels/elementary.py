@@ -26,9 +26,14 @@ def _series(
     tail = Polynomial(terms[1:]).convert(span, Chebyshev)
     surplus = Chebyshev([0] * degree + list(tail.coef[degree:]), span).convert(kind=Polynomial)
     coefficients = [terms[0], *(terms[1 : degree + 1] - surplus.coef[:degree])]
-    value = x.like(coefficients.pop())
-    while coefficients:
-        value = value.times_plus(x, coefficients.pop())
+    # Horner's rule on pairs of terms, which halves the chain of dependent instructions.
+    square = x * x
+    pairs = [coefficients[n : n + 2] for n in range(0, degree + 1, 2)]
+    *lower, value = (
+        x.times_plus(pair[1], pair[0]) if pair[1:] else x.like(pair[0]) for pair in pairs
+    )
+    for term in reversed(lower):
+        value = value.times_plus(square, term)
     return value
 
 
@@ -57,41 +62,48 @@ def exp(x: Lanes) -> Lanes:
     return _series(rest, _EXP, (-_LN2 / 2, _LN2 / 2), (6, 12)) * first_power * second_power
 
 
-def exp_parts(x: Lanes) -> tuple[Lanes, Lanes]:
-    """Two factors of e**x, for x <= 0 or NaN, when it is a term beside 1.
-
-    This is cheaper than `exp`, and as accurate only in absolute terms.
-    """
-    x = larger(x.like((1 - np.finfo(x.dtype).maxexp) * _LN2), x)
+def _rough_exp(x: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """For x <= 0: k, 2**k and e**x / 2**k. Cheaper than `exp`, and as accurate only beside 1."""
     whole, power = _octaves(x)
-    return _series(x.times_plus(1 / _LN2, -whole), _EXP2, (-0.5, 0.5), (5, 12)), power
+    return whole, power, _series(x.times_plus(1 / _LN2, -whole), _EXP2, (-0.5, 0.5), (5, 12))
+
+
+def add_exp(total: Lanes, x: Lanes) -> Lanes:
+    """total + e**x, for x <= 0 or NaN, in a sum that also has a term of 1."""
+    _, power, near_one = _rough_exp(larger(x.like((1 - np.finfo(x.dtype).maxexp) * _LN2), x))
+    return near_one.times_plus(power, total)
 
 
 def exp_of_gap(x: Lanes) -> Lanes:
-    """The product of `exp_parts`, or 0 where its square would be a slow subnormal."""
-    near_one, power = exp_parts(x)
-    return near_one * where(x < (-40 if x.dtype == FLOAT32 else -300), 0, power)
+    """e**x for x <= 0 or NaN, as a term beside 1. It is 0 where its square would be subnormal."""
+    whole, power, near_one = _rough_exp(x)
+    return where(whole < np.finfo(x.dtype).minexp // 2 + 4, 0, near_one * power)
 
 
 def _two_atanh(s: Lanes, largest: float, degrees: tuple[int, int]) -> Lanes:
     return s * _series(s * s, _TWO_ATANH, (0, largest**2), degrees)
 
 
-def log1p_unit(x: Lanes) -> Lanes:
-    """log(1 + x) for 0 <= x <= 1."""
-    return _two_atanh(x / (x + 2), 1 / 3, (4, 10))
+def log1p_small(x: Lanes) -> Lanes:
+    """log(1 + x) for 0 <= x <= 2."""
+    return _two_atanh(x / (x + 2), 1 / 2, (5, 14))
+
+
+def log_of_normal(x: Lanes) -> Lanes:
+    """The natural logarithm of a positive normal number. Other numbers give something finite."""
+    mantissa = np.finfo(x.dtype).nmant
+    # Split x into 2**k times an m between sqrt(1/2) and sqrt(2).
+    sqrt_half = _bits(x.like(math.sqrt(0.5)))
+    above = _bits(x) - sqrt_half
+    m = ((above & (2**mantissa - 1)) + sqrt_half).view(x.dtype)
+    k = (above >> mantissa).astype(np.int32).astype(x.dtype)
+    log_m = _two_atanh((m - 1) / (m + 1), 3 - 2 * math.sqrt(2), (3, 7))
+    return k.times_plus(_LN2, log_m)
 
 
 def log(x: Lanes) -> Lanes:
     """The natural logarithm of any x."""
-    info = np.finfo(x.dtype)
-    subnormal = x < info.tiny
-    bits = _bits(where(subnormal, x * 2.0**info.nmant, x))
-    # Split x into 2**k times an m between sqrt(1/2) and sqrt(2).
-    k = (bits - _bits(x.like(math.sqrt(0.5)))) >> info.nmant
-    m = (bits - (k << info.nmant)).view(x.dtype)
-    octaves = k.astype(np.int32).astype(x.dtype) - where(subnormal, x.like(info.nmant), 0)
-    log_m = _two_atanh((m - 1) / (m + 1), 3 - 2 * math.sqrt(2), (3, 7))
-    value = octaves.times_plus(_LN2_HIGH, octaves.times_plus(_LN2_LOW, log_m))
+    subnormal = x < np.finfo(x.dtype).tiny
+    value = log_of_normal(where(subnormal, x * 2.0**64, x)) - where(subnormal, x.like(64 * _LN2), 0)
     special = where(x == 0, -np.inf, where(x < 0, np.nan, x))
     return where((x > 0) & (x < np.inf), value, special)

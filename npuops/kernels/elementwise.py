@@ -6,9 +6,9 @@ from ..dtypes import Array, DType
 from .lanes import LANES, Lanes, lanewise, larger, smaller, where
 from .storage import load, memory_of, store, typed
 from .team import in_tasks
-from .walk import elementwise_layout, locate_tile, read_walk, tiles_of
+from .walk import elementwise_layout, locate_tile, read_walk, tiles_of, whole_pairs
 
-_GRAIN = 1 << 16
+_GRAIN = 1 << 15
 _invert = lanewise(lambda x: x.like(1) / x)
 _saturated = lanewise(lambda x: where(x == x, smaller(larger(x, -65504), 65504), 0))
 
@@ -24,13 +24,17 @@ def _invert_complex(real: Lanes, imag: Lanes) -> tuple[Lanes, Lanes]:
     return where(flat, ratio * scale, first), -where(flat, scale, ratio * scale)
 
 
-def _reciprocal_task(task: int, table: Array, x: Array, out: Array) -> None:
+def _reciprocal_task(task: int, table: Array, x: Array, saturating: bool, out: Array) -> None:
     walk = read_walk(table)
     for tile in tiles_of(walk, task):
         first, _, place, width = locate_tile(table, walk, task, tile)
-        for j in range(0, width, LANES):
-            value = load(x, first + j * walk.x_step, walk.x_step, width - j, out, 1)
-            store(out, place + j * walk.out_step, walk.out_step, width - j, _invert(value))
+        quick = 0 if saturating or walk.out_step != 1 else whole_pairs(walk.x_step, width)
+        for j in range(0, quick, LANES):
+            store(out, place + j, 1, LANES, _invert(load(x, first + j, 1, LANES, out, 1)))
+        for j in range(quick, width, LANES):
+            value = _invert(load(x, first + j * walk.x_step, walk.x_step, width - j, out, 1))
+            value = _saturated(value) if saturating else value
+            store(out, place + j * walk.out_step, walk.out_step, width - j, value)
 
 
 def _complex_task(task: int, table: Array, real: Array, imag: Array, out: Array) -> None:
@@ -57,7 +61,7 @@ _run_real, _run_complex, _run_saturate = map(
 )
 
 
-def reciprocal(x: Array, dtype: DType) -> Array:
+def reciprocal(x: Array, dtype: DType, saturating: bool) -> Array:
     """1 / x in `dtype`, for a non-empty array."""
     real = x.real if dtype.kind == "c" else x
     layout = elementwise_layout(real, real, _GRAIN)
@@ -67,7 +71,7 @@ def reciprocal(x: Array, dtype: DType) -> Array:
             layout.tasks, layout.table, memory_of(real), memory_of(x.imag), out.view(real.dtype)
         )
     else:
-        _run_real(layout.tasks, layout.table, memory_of(x), typed(out))
+        _run_real(layout.tasks, layout.table, memory_of(x), saturating, typed(out))
     return layout.shaped(out)
 
 

@@ -1,46 +1,81 @@
 """The terms of a KL divergence, kept or summed as they are made."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from ..dtypes import Array, DType, arithmetic_dtype
-from .elementary import exp, log
-from .lanes import LANES, add, add_up, lanewise, where
-from .layout import Layout
+from .elementary import exp, log, log_of_normal
+from .jit import helper
+from .lanes import LANES, Lanes, add, add_up, filled, lanewise, smaller, where
+from .layout import Layout, Walk
 from .storage import load, memory_of, store, typed, zeros
 from .team import in_tasks
-from .walk import elementwise_layout, example_of, locate_tile, read_walk, tiles_of
+from .walk import elementwise_layout, example_of, locate_tile, read_walk, tiles_of, whole_pairs
 
 _GRAIN = 1 << 15
-_plain_term = lanewise(lambda x, target: target * log(where(target == 0, 1, target)) - target * x)
-_log_term = lanewise(lambda x, target: exp(target) * (target - x))
+_lowest = lanewise(lambda lowest, target: smaller(where(target == 0, np.nan, target), lowest))
+_needs_care = lanewise(lambda lowest: (lowest < np.finfo(lowest.dtype).tiny).any())
 
 
-def _kl_task(
-    task: int,
-    table: Array,
-    x: Array,
-    y: Array,
-    log_target: bool,
-    like: Array,
-    terms: Array,
-    sums: Array,
+def _tile_of(formula: Callable[[Lanes, Lanes], Lanes]) -> Callable[..., Any]:
+    """Make a loop over one tile. It returns the terms' sum, and the lowest non-zero targets."""
+    term = lanewise(formula)
+
+    @helper
+    def tile(walk: Walk, located: Any, x: Array, y: Array, like: Array, terms: Array) -> Any:
+        x_first, y_first, place, width = located
+        partial, lowest = zeros(like), filled(zeros(like), 1)
+        quick = whole_pairs(walk.x_step, width) if walk.y_step == walk.out_step == 1 else 0
+        for j in range(0, quick, LANES):
+            target = load(y, y_first + j, 1, LANES, like, 0)
+            value = term(load(x, x_first + j, 1, LANES, like, 0), target)
+            partial, lowest = add(partial, value), _lowest(lowest, target)
+            if terms.size:
+                store(terms, place + j, 1, LANES, value)
+        for j in range(quick, width, LANES):
+            target = load(y, y_first + j * walk.y_step, walk.y_step, width - j, like, 0)
+            value = term(
+                load(x, x_first + j * walk.x_step, walk.x_step, width - j, like, 0), target
+            )
+            partial, lowest = add(partial, value), _lowest(lowest, target)
+            if terms.size:
+                store(terms, place + j * walk.out_step, walk.out_step, width - j, value)
+        return add_up(partial), lowest
+
+    return tile
+
+
+_log_tile = _tile_of(lambda x, target: exp(target) * (target - x))
+_careful_tile = _tile_of(lambda x, target: target * log(where(target == 0, 1, target)) - target * x)
+# Unless a target is negative or subnormal, the product with it puts the quick logarithm right.
+_quick_tile = _tile_of(lambda x, target: target * log_of_normal(target) - target * x)
+
+
+def _plain_task(
+    task: int, table: Array, x: Array, y: Array, like: Array, terms: Array, sums: Array
 ) -> None:
     walk, total = read_walk(table), 0.0
     for tile in tiles_of(walk, task):
-        x_first, y_first, place, width = locate_tile(table, walk, task, tile)
-        partial = zeros(like)
-        for j in range(0, width, LANES):
-            value = load(x, x_first + j * walk.x_step, walk.x_step, width - j, like, 0)
-            target = load(y, y_first + j * walk.y_step, walk.y_step, width - j, like, 0)
-            term = _log_term(value, target) if log_target else _plain_term(value, target)
-            if terms.size:
-                store(terms, place + j * walk.out_step, walk.out_step, width - j, term)
-            partial = add(partial, term)
-        total += add_up(partial)
+        located = locate_tile(table, walk, task, tile)
+        partial, lowest = _quick_tile(walk, located, x, y, like, terms)
+        total += (
+            _careful_tile(walk, located, x, y, like, terms)[0] if _needs_care(lowest) else partial
+        )
     sums[task] = total
 
 
-_run = in_tasks(_kl_task)
+def _log_task(
+    task: int, table: Array, x: Array, y: Array, like: Array, terms: Array, sums: Array
+) -> None:
+    walk, total = read_walk(table), 0.0
+    for tile in tiles_of(walk, task):
+        total += _log_tile(walk, locate_tile(table, walk, task, tile), x, y, like, terms)[0]
+    sums[task] = total
+
+
+_run_plain, _run_log = in_tasks(_plain_task), in_tasks(_log_task)
 
 
 def _walk(
@@ -48,8 +83,10 @@ def _walk(
 ) -> tuple[Layout, Array, Array]:
     layout = elementwise_layout(x, target, _GRAIN)
     terms, sums = np.empty(layout.size * keep, dtype), np.empty(layout.tasks)
-    inputs = memory_of(x), memory_of(target), log_target, example_of(arithmetic_dtype(dtype))
-    _run(layout.tasks, layout.table, *inputs, typed(terms), sums)
+    inputs = memory_of(x), memory_of(target), example_of(arithmetic_dtype(dtype))
+    (_run_log if log_target else _run_plain)(
+        layout.tasks, layout.table, *inputs, typed(terms), sums
+    )
     return layout, terms, sums
 
 

@@ -8,7 +8,7 @@ it runs once, at compile time, and leaves its instructions in the loop that call
 
 import inspect
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partialmethod
 from typing import Any
@@ -34,6 +34,11 @@ def element_type(dtype: DType) -> Any:
 def vector_type(dtype: DType) -> Any:
     """The LLVM type of all lanes."""
     return ir.VectorType(element_type(dtype), LANES)
+
+
+def lane_numbers(lanes: Iterable[int]) -> Any:
+    """The constant that tells a shuffle where each lane comes from."""
+    return ir.Constant(vector_type(np.dtype(np.int32)), list(lanes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +93,15 @@ class Lanes:
         """self * factor + addend, in one instruction where the CPU has it."""
         return self._call("fmuladd", factor, addend)
 
+    def negative(self) -> "Lanes":
+        """Where a float's sign bit is set, which costs no comparison."""
+        return self.view(f"i{self.dtype.itemsize}") < 0
+
+    def any(self) -> "Lanes":
+        """Whether any lane of a mask is set. Only good as a function's result."""
+        bits = self.builder.bitcast(self.value, ir.IntType(LANES))
+        return self._with(self.builder.icmp_unsigned("!=", bits, bits.type(0)))
+
     def _call(self, name: str, *others: Any) -> "Lanes":
         operands = [self.value, *(self.like(other).value for other in others)]
         signature = ir.FunctionType(self.value.type, [self.value.type] * len(operands))
@@ -121,15 +135,16 @@ class Lanes:
 
     def take(self, lanes: Any) -> "Lanes":
         """The lanes in another order."""
-        order = ir.Constant(ir.VectorType(ir.IntType(32), LANES), list(lanes))
-        return self._with(self.builder.shuffle_vector(self.value, self.value, order))
+        return self._with(self.builder.shuffle_vector(self.value, self.value, lane_numbers(lanes)))
 
-    def fold(self, combine: Callable[["Lanes", "Lanes"], "Lanes"]) -> "Lanes":
-        """All lanes combined, pairwise, into one number. Only good as a function's result."""
+    def fold(
+        self, combine: Callable[["Lanes", "Lanes"], "Lanes"], first: int = 0, step: int = 1
+    ) -> "Lanes":
+        """Lanes first::step, combined pairwise into one number. Only good as a function's result."""
         folded, distance = self, LANES
-        while distance := distance // 2:
+        while (distance := distance // 2) >= step:
             folded = combine(folded, folded.take(lane ^ distance for lane in range(LANES)))
-        return folded._with(self.builder.extract_element(folded.value, cgutils.int32_t(0)))
+        return folded._with(self.builder.extract_element(folded.value, cgutils.int32_t(first)))
 
 
 def where(mask: Lanes, chosen: Any, otherwise: Any) -> Lanes:
@@ -215,4 +230,4 @@ add = lanewise(lambda a, b: a + b)
 add_up = lanewise(lambda a: a.fold(operator.add))
 filled = lanewise(lambda like, value: like.like(value))
 widened = lanewise(lambda a: a.astype(np.float64 if a.dtype.kind == "f" else a.dtype))
-any_differ = lanewise(lambda a, b: (a != b).fold(operator.or_))
+any_differ = lanewise(lambda a, b: (a != b).any())

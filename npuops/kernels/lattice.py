@@ -6,27 +6,44 @@ no edge cases. A *spelling* has the same layout: the labels' classes, then their
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..dtypes import Array
-from .elementary import exp_of_gap, log1p_unit
+from .elementary import exp_of_gap, log1p_small
 from .jit import helper
-from .lanes import LANES, Lanes, add, lanewise, larger, smaller, where
+from .lanes import LANES, Lanes, add, lanewise, larger, where
 from .storage import broadcast, gather, read, write
 
 
-def all_paths(a: Lanes, b: Lanes, precision: Lanes) -> Lanes:
-    """log(e**a + e**b). Only the correction, between 0 and log 2, has the input's precision."""
-    high, low = larger(a, b), smaller(b, a)  # Between them they keep a NaN of either.
-    gap = precision.like(low - larger(high, np.finfo(np.float64).min))
-    return high + log1p_unit(exp_of_gap(gap))
+class Arrivals(NamedTuple):
+    """Paths that meet in a cell: the best one's score, and the others' probability relative to it.
+
+    Only `others`, which lies between 0 and 2, has the input's precision. That keeps float32 fast,
+    and as accurate on a long lattice as on a short one.
+    """
+
+    best: Lanes
+    others: Lanes
+
+    def joined(self, score: Lanes) -> "Arrivals":
+        """With one more predecessor."""
+        finite = larger(self.best.like(np.finfo(np.float64).min), self.best)  # -inf - -inf is NaN.
+        lead = self.others.like(score - finite)
+        ratio = exp_of_gap(-abs(lead))
+        others = where(lead.negative(), self.others, self.others * ratio) + ratio
+        return Arrivals(larger(score, self.best), others)
 
 
-def best_path(a: Lanes, b: Lanes, precision: Lanes) -> Lanes:
-    """The better of two scores."""
-    return larger(a, b)
+def all_paths(arrivals: Arrivals) -> Lanes:
+    """The log of the paths' summed probability: the rule of the loss."""
+    return arrivals.best + log1p_small(arrivals.others)
+
+
+def best_path(arrivals: Arrivals) -> Lanes:
+    """The best path's score: the rule of the aligner. The compiler drops the work on the others."""
+    return arrivals.best
 
 
 @helper
@@ -68,21 +85,22 @@ def emit(
     write(row, half + j, add(merged[1], gather(x, frame, spelling, half + j)))
 
 
-def merging(combine: Callable[[Lanes, Lanes, Lanes], Lanes]) -> Callable[..., Any]:
-    """Make `merge(row, spelling, half, j, precision)`: the scores that arrive at vector j."""
+def merging(settle: Callable[[Arrivals], Lanes]) -> Callable[..., Any]:
+    """Make `merge(row, spelling, half, j, zero)`: the scores that arrive at vector j."""
 
     @lanewise
     def rule(
-        blank: Lanes, label: Lanes, previous: Lanes, new: Lanes, old: Lanes, precision: Lanes
+        blank: Lanes, label: Lanes, previous: Lanes, new: Lanes, old: Lanes, zero: Lanes
     ) -> Any:
         # A blank is reached from itself or from the previous label. A label is reached from
         # itself or from those same two, except that a repeat has to come through the blank.
-        at_blank = combine(blank, previous, precision)
-        return at_blank, combine(label, where(new == old, blank, at_blank), precision)
+        at_blank, repeat = Arrivals(blank, zero).joined(previous), new == old
+        before = Arrivals(where(repeat, blank, at_blank.best), where(repeat, 0, at_blank.others))
+        return settle(at_blank), settle(before.joined(label))
 
     @helper
-    def merge(row: Array, spelling: Array, half: int, j: int, precision: Lanes) -> Any:
+    def merge(row: Array, spelling: Array, half: int, j: int, zero: Lanes) -> Any:
         blank, label, previous = read(row, j), read(row, half + j), read(row, half + j - 1)
-        return rule(blank, label, previous, read(spelling, j), read(spelling, j - 1), precision)
+        return rule(blank, label, previous, read(spelling, j), read(spelling, j - 1), zero)
 
     return merge

@@ -95,9 +95,11 @@ def lay_out(
     folded = _merged([_Axis(shape[i], x[i]) for i in by_memory if i in reduced])
     row = kept[-1].size if kept else 1
     joined, leftover = _join_narrow_rows(kept, folded)
-    across, down = _take_run(kept), _take_run(folded)
-
+    across, down = _best_run(kept), _best_run(folded)
     along = _unsuitability(down) < _unsuitability(across)
+    if along and kept and down.size >= _NARROW:
+        across = kept[-1]  # Long runs need no wide tile, so take the results that share memory.
+    kept, folded = [a for a in kept if a is not across], [a for a in folded if a is not down]
     if along:
         depth = min(down.size, BLOCK)
         one_by_one = depth < down.size and abs(across.x) > abs(down.x)
@@ -159,13 +161,9 @@ def _unsuitability(axis: _Axis) -> tuple[int, int]:
     return -min(axis.size, _SHORT), axis.spacing
 
 
-def _take_run(axes: list[_Axis]) -> _Axis:
-    """Remove and return the axis that suits an inner loop best."""
-    if not axes:
-        return _Axis(1, 1, 1, 1)
-    best = min(reversed(axes), key=_unsuitability)
-    axes.remove(best)
-    return best
+def _best_run(axes: list[_Axis]) -> _Axis:
+    """The axis that suits an inner loop best."""
+    return min(reversed(axes), key=_unsuitability, default=_Axis(1, 1, 1, 1))
 
 
 def _even_cut(size: int, most: int) -> int:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..dtypes import Array
-from .elementary import exp_parts, log
+from .elementary import add_exp, exp_of_gap, log
 from .lanes import LANES, Lanes, add, add_up, any_differ, filled, lanewise, larger, smaller, widened
-from .storage import load, read, scratch, store, write, zeros
+from .storage import load, prefetch, read, scratch, store, write, zeros
 from .walk import locate_panel, locate_tile, panels_of, read_walk, reduction, tiles_of, whole_pairs
 
 _larger = lanewise(larger)  # It passes over a NaN, which shows in the weights instead.
@@ -13,22 +13,14 @@ _largest = lanewise(lambda peaks: peaks.fold(larger))
 _finish = lanewise(lambda total, peak: peak + log(peak.like(total)))
 
 
-def _weight(value: Lanes, peak: Lanes) -> tuple[Lanes, Lanes]:
-    """Two factors of exp(value - peak). A finite shift keeps inf - inf from making a NaN."""
+def _gap(value: Lanes, peak: Lanes) -> Lanes:
+    """value - peak. A finite shift keeps inf - inf from making a NaN."""
     most = np.finfo(peak.dtype).max
-    return exp_parts(smaller(value.like(0), value - smaller(larger(peak, -most), most)))
+    return smaller(value.like(0), value - smaller(larger(peak, -most), most))
 
 
-@lanewise
-def _add_weight(total: Lanes, value: Lanes, peak: Lanes) -> Lanes:
-    near_one, power = _weight(value, peak)
-    return near_one.times_plus(power, total)
-
-
-@lanewise
-def _rescaled(total: Lanes, old_peak: Lanes, peak: Lanes) -> Lanes:
-    near_one, power = _weight(total.like(old_peak), peak)
-    return total * near_one * power
+_add_weight = lanewise(lambda total, value, peak: add_exp(total, _gap(value, peak)))
+_rescaled = lanewise(lambda total, old, new: total * exp_of_gap(_gap(total.like(old), new)))
 
 
 def _logsumexp_task(task: int, table: Array, x: Array, like: Array, out: Array) -> None:
@@ -46,10 +38,11 @@ def _logsumexp_task(task: int, table: Array, x: Array, like: Array, out: Array) 
         for panel in panels:
             offset, depth, used = locate_panel(table, walk, panel, width)
             if walk.along:
+                pairs = whole_pairs(step, depth)
                 # All peaks first: a short row's two passes would otherwise wait for each other.
                 for j in range(used):
                     start, top = first + offset + j * walk.x_step, filled(zero, peak[j])
-                    other, pairs = top, whole_pairs(step, depth)
+                    other = top
                     for i in range(0, pairs, 2 * LANES):
                         top = _larger(load(x, start + i, 1, LANES, like, 0), top)
                         other = _larger(load(x, start + i + LANES, 1, LANES, like, 0), other)
@@ -62,7 +55,11 @@ def _logsumexp_task(task: int, table: Array, x: Array, like: Array, out: Array) 
                         filled(zero, new_peak[j]),
                         zero,
                     )
-                    for i in range(0, depth, LANES):
+                    for i in range(0, pairs, 2 * LANES):
+                        for k in (i, i + LANES):
+                            prefetch(x, start + k + used * depth)
+                            weight = _add_weight(weight, load(x, start + k, 1, LANES, like, 0), top)
+                    for i in range(pairs, depth, LANES):
                         value = load(x, start + i * step, step, depth - i, like, lowest)
                         weight = _add_weight(weight, value, top)
                     partial[j] = add_up(weight)
@@ -74,6 +71,7 @@ def _logsumexp_task(task: int, table: Array, x: Array, like: Array, out: Array) 
                         write(column, i * LANES, value)
                         top = _larger(value, top)
                     for i in range(depth):
+                        prefetch(x, start + i * step + 4 * LANES)
                         weight = _add_weight(weight, read(column, i * LANES), top)
                     write(new_peak, j, top)
                     write(partial, j, weight)

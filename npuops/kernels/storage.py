@@ -1,5 +1,6 @@
 """Move lanes between a loop and arrays of any dtype and stride."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from ..dtypes import BOOL, FLOAT32, INT64, Array, DType
 from .halves import BFLOAT16_BITS, FLOAT16_BITS, narrow, widen
-from .lanes import LANES, Lanes, LanesType, lanes_of, vector_type, where
+from .lanes import LANES, Lanes, LanesType, lane_numbers, lanes_of, vector_type, where
 
 BLOCK = 2048  # The length of a scratch array.
 
@@ -74,17 +75,62 @@ class _Access:
             raw = self.builder.insert_element(raw, element, cgutils.int32_t(lane))
         return raw
 
+    def read_whole(self, start: Any, step: Any) -> Any:
+        builder, raw = self.builder, cgutils.alloca_once(self.builder, self.vector)
+        with builder.if_else(_is(builder, step, 1), likely=True) as (adjacent, apart):
+            with adjacent:
+                builder.store(self.read(start), raw)
+            with apart, builder.if_else(_is(builder, step, 2)) as (alternate, scattered):
+                with alternate:  # Every other element, as in one part of a complex array.
+                    low, high = (
+                        self.read(start),
+                        self.read(builder.add(start, start.type(LANES - 1))),
+                    )
+                    evens = [*range(0, LANES, 2), *range(LANES + 1, 2 * LANES, 2)]
+                    builder.store(builder.shuffle_vector(low, high, lane_numbers(evens)), raw)
+                with scattered:
+                    builder.store(
+                        self.pick([self._at(start, step, step.type(n)) for n in range(LANES)]), raw
+                    )
+        return builder.load(raw)
+
+    def read_some(self, start: Any, step: Any, count: Any) -> Any:
+        builder, raw = self.builder, cgutils.alloca_once(self.builder, self.vector, zfill=True)
+        # Reading on past a short run is the quickest, where the array goes on.
+        roomy = _at_least(builder, builder.sub(self.size, start), LANES)
+        with builder.if_else(builder.and_(_is(builder, step, 1), roomy), likely=True) as (
+            at_once,
+            singly,
+        ):
+            with at_once:
+                builder.store(self.read(start), raw)
+            with singly:
+                spilled = cgutils.alloca_once(builder, self.vector, zfill=True)
+                for in_array, in_lanes in self._each(start, step, count, spilled):
+                    builder.store(builder.load(in_array, align=1), in_lanes)
+                builder.store(builder.load(spilled), raw)
+        return builder.load(raw)
+
     def write(self, start: Any, raw: Any) -> None:
         self.builder.store(raw, self.pointer_to(start, LANES), align=1)
 
-    def scatter(self, start: Any, step: Any, count: Any, raw: Any) -> None:
-        builder = self.builder
-        spilled = cgutils.alloca_once(builder, self.vector)
-        builder.store(raw, spilled)
-        elements = builder.bitcast(spilled, self.data.type)
-        with cgutils.for_range(builder, _at_most(builder, count, LANES)) as lane:
-            place = self.pointer_to(builder.add(start, builder.mul(lane.index, step)))
-            builder.store(builder.load(builder.gep(elements, [lane.index])), place, align=1)
+    def write_some(self, start: Any, step: Any, count: Any, raw: Any) -> None:
+        builder, spilled = self.builder, cgutils.alloca_once_value(self.builder, raw)
+        count = builder.select(_at_least(builder, count, LANES), count.type(LANES), count)
+        for in_array, in_lanes in self._each(start, step, count, spilled):
+            builder.store(builder.load(in_lanes), in_array, align=1)
+
+    def _at(self, start: Any, step: Any, lane: Any) -> Any:
+        return self.builder.add(start, self.builder.mul(step, lane))
+
+    def _each(self, start: Any, step: Any, count: Any, spilled: Any) -> Iterator[tuple[Any, Any]]:
+        """Emit a loop over `count` lanes, with pointers to each in the array and in `spilled`."""
+        lanes = self.builder.bitcast(spilled, self.data.type)
+        with cgutils.for_range(self.builder, count) as lane:
+            yield (
+                self.pointer_to(self._at(start, step, lane.index)),
+                self.builder.gep(lanes, [lane.index]),
+            )
 
     def decode(self, raw: Any, like: DType) -> Lanes:
         """Stored lanes, cast to `like`, in the dtype that arithmetic on that uses."""
@@ -101,15 +147,12 @@ def _computed_in(dtype: DType) -> DType:
     return {"f": dtype, "V": FLOAT32}.get(dtype.kind, INT64)
 
 
-def _at_most(builder: Any, value: Any, limit: int) -> Any:
-    return builder.select(
-        builder.icmp_signed("<", value, value.type(limit)), value, value.type(limit)
-    )
+def _at_least(builder: Any, value: Any, limit: int) -> Any:
+    return builder.icmp_signed(">=", value, value.type(limit))
 
 
-def _is_whole_run(builder: Any, step: Any, count: Any) -> Any:
-    whole = builder.icmp_signed(">=", count, count.type(LANES))
-    return builder.and_(builder.icmp_signed("==", step, step.type(1)), whole)
+def _is(builder: Any, value: Any, constant: int) -> Any:
+    return builder.icmp_signed("==", value, value.type(constant))
 
 
 @intrinsic
@@ -126,28 +169,16 @@ def load(typing: Any, memory: Any, start: Any, step: Any, count: Any, like: Any,
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         source, (start, step, count) = _Access(context, builder, memory, args[0]), args[1:4]
         result = cgutils.alloca_once(builder, vector_type(signature.return_type.dtype))
-        raw = cgutils.alloca_once(builder, source.vector)
-        with builder.if_else(_is_whole_run(builder, step, count), likely=True) as (whole, partial):
+        with builder.if_else(_at_least(builder, count, LANES), likely=True) as (whole, partial):
             with whole:
-                builder.store(source.decode(source.read(start), _dtype_of(like)).value, result)
+                builder.store(
+                    source.decode(source.read_whole(start, step), _dtype_of(like)).value, result
+                )
             with partial:
-                # Reading on past a short run is the quickest, where the array goes on.
-                room = builder.sub(source.size, start)
-                with builder.if_else(_is_whole_run(builder, step, room)) as (roomy, scattered):
-                    with roomy:
-                        builder.store(source.read(start), raw)
-                    with scattered:
-                        indices = [start]
-                        for lane in range(1, LANES):
-                            wanted = builder.icmp_signed(">", count, count.type(lane))
-                            indices.append(
-                                builder.select(wanted, builder.add(indices[-1], step), start)
-                            )
-                        builder.store(source.pick(indices), raw)
-                used = builder.trunc(_at_most(builder, count, LANES), cgutils.int32_t)
-                mask = lanes_of(builder, types.int32, used) > list(range(LANES))
-                lanes = source.decode(builder.load(raw), _dtype_of(like))
-                builder.store(where(mask, lanes, lanes_of(builder, fill, args[5])).value, result)
+                lanes = source.decode(source.read_some(start, step, count), _dtype_of(like))
+                used = lanes_of(builder, types.int32, builder.trunc(count, cgutils.int32_t))
+                filled = where(used > list(range(LANES)), lanes, lanes_of(builder, fill, args[5]))
+                builder.store(filled.value, result)
         return builder.load(result)
 
     index = types.int64
@@ -161,11 +192,12 @@ def store(typing: Any, memory: Any, start: Any, step: Any, count: Any, lanes: An
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         target, (start, step, count) = _Access(context, builder, memory, args[0]), args[1:4]
         raw = target.encode(lanes_of(builder, lanes, args[4]))
-        with builder.if_else(_is_whole_run(builder, step, count), likely=True) as (whole, partial):
+        is_run = builder.and_(_is(builder, step, 1), _at_least(builder, count, LANES))
+        with builder.if_else(is_run, likely=True) as (whole, partial):
             with whole:
                 target.write(start, raw)
             with partial:
-                target.scatter(start, step, count, raw)
+                target.write_some(start, step, count, raw)
 
     return types.void(memory, types.int64, types.int64, types.int64, lanes), build
 
@@ -215,6 +247,20 @@ def broadcast(typing: Any, memory: Any, index: Any) -> Any:
         return source.decode(source.pick([args[1]] * LANES), source.dtype).value
 
     return LanesType(_computed_in(_dtype_of(memory)))(memory, types.int64), build
+
+
+@intrinsic
+def prefetch(typing: Any, memory: Any, index: Any) -> Any:
+    """Start to bring memory[index] into the cache. Any index is safe, as nothing is read."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        place = builder.gep(_Access(context, builder, memory, args[0]).data, [args[1]])
+        header = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        hint = cgutils.get_or_insert_function(builder.module, header, "llvm.prefetch.p0")
+        for_reading_soon = map(cgutils.int32_t, (0, 3, 1))
+        builder.call(hint, [builder.bitcast(place, cgutils.voidptr_t), *for_reading_soon])
+
+    return types.void(memory, types.int64), build
 
 
 @intrinsic

@@ -1,46 +1,70 @@
 """Sums: short runs in the input's own precision, and their totals in 64 bits."""
 
+import operator
+
 import numpy as np
 
 from ..dtypes import BOOL, Array, DType
 from ..shapes import Shape
-from .lanes import LANES, add, add_up, widened
+from .jit import helper
+from .lanes import LANES, Lanes, add, add_up, lanewise, widened
 from .storage import load, read, scratch, store, write, zeros
 from .walk import locate_panel, locate_tile, panels_of, read_walk, reduction, tiles_of, whole_pairs
 
 
+_add_up_alternately = lanewise(lambda a: (a.fold(operator.add, 0, 2), a.fold(operator.add, 1, 2)))
+
+
+@helper
+def _add_run(x: Array, start: int, step: int, count: int, like: Array) -> Lanes:
+    even = odd = zeros(like)
+    pairs = whole_pairs(step, count)
+    for i in range(0, pairs, 2 * LANES):
+        even = add(even, load(x, start + i, 1, LANES, like, 0))
+        odd = add(odd, load(x, start + i + LANES, 1, LANES, like, 0))
+    for i in range(pairs, count, LANES):
+        even = add(even, load(x, start + i * step, step, count - i, like, 0))
+    return add(even, odd)
+
+
 def _sum_task(task: int, table: Array, x: Array, like: Array, out: Array) -> None:
     walk, zero = read_walk(table), zeros(like)
-    total, step = scratch(widened(zero)), walk.reduced_step
+    total, step, panels = scratch(widened(zero)), walk.reduced_step, panels_of(walk, task)
     for tile in tiles_of(walk, task):
-        first, _, where, width = locate_tile(table, walk, task, tile)
+        first, _, place, width = locate_tile(table, walk, task, tile)
         for j in range(0, width, LANES):
             write(total, j, zero)
-        for panel in panels_of(walk, task):
+        for panel in panels:
             offset, depth, used = locate_panel(table, walk, panel, width)
-            if walk.along:
+            start = first + offset
+            if walk.along and used == step == 2 and walk.x_step == 1:  # As in a complex array.
+                real, imag = _add_up_alternately(_add_run(x, start, 1, 2 * depth, like))
+                total[0] += real
+                total[1] += imag
+            elif walk.along:
                 for j in range(used):
-                    start, even, odd = first + offset + j * walk.x_step, zero, zero
-                    pairs = whole_pairs(step, depth)
-                    for i in range(0, pairs, 2 * LANES):
-                        even = add(even, load(x, start + i, 1, LANES, like, 0))
-                        odd = add(odd, load(x, start + i + LANES, 1, LANES, like, 0))
-                    for i in range(pairs, depth, LANES):
-                        even = add(even, load(x, start + i * step, step, depth - i, like, 0))
-                    total[j] += add_up(add(even, odd))
+                    total[j] += add_up(_add_run(x, start + j * walk.x_step, step, depth, like))
             else:
-                for j in range(0, used, LANES):
-                    start, partial = first + offset + j * walk.x_step, zero
+                pairs = whole_pairs(walk.x_step, used)
+                for j in range(0, pairs, 2 * LANES):
+                    left = right = zero
+                    for i in range(depth):
+                        left = add(left, load(x, start + i * step + j, 1, LANES, like, 0))
+                        right = add(right, load(x, start + i * step + j + LANES, 1, LANES, like, 0))
+                    write(total, j, add(read(total, j), left))
+                    write(total, j + LANES, add(read(total, j + LANES), right))
+                for j in range(pairs, used, LANES):
+                    column, partial = start + j * walk.x_step, zero
                     for i in range(depth):
                         partial = add(
-                            partial, load(x, start + i * step, walk.x_step, used - j, like, 0)
+                            partial, load(x, column + i * step, walk.x_step, used - j, like, 0)
                         )
                     write(total, j, add(read(total, j), partial))
         for j in range(0, width, LANES):
-            store(out, where + j * walk.out_step, walk.out_step, width - j, read(total, j))
+            store(out, place + j * walk.out_step, walk.out_step, width - j, read(total, j))
 
 
-_reduce = reduction(_sum_task, grain=1 << 17, depth_across=8)
+_reduce = reduction(_sum_task, grain=1 << 16, depth_across=16)
 
 
 def reduce_sum(x: Array, axes: Shape, dtype: DType) -> Array:

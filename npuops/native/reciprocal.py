@@ -12,7 +12,6 @@ from ..arrays import Spec, as_array, described
 from ..dtypes import COMPLEX, EXACT, FLOATS, HALVES, Array, listed
 from ..plan import ChipName, Plan, Step, optional_chip, planned_by, require_dtype
 from ..shapes import Shape
-from .result import delivered
 
 _ON_AICORE = (*HALVES, "float32")
 
@@ -29,7 +28,7 @@ def route(x: Spec) -> Step:
 def compute(x: Array, plan: Plan) -> Array:
     """The reciprocal that a plan describes."""
     dtype = plan.outputs[0].dtype
-    return delivered(kernels.reciprocal(x, dtype), plan) if x.size else np.empty(x.shape, dtype)
+    return kernels.reciprocal(x, dtype, plan.saturates) if x.size else np.empty(x.shape, dtype)
 
 
 @lru_cache(maxsize=512)

@@ -1,0 +1,121 @@
+"""Threads, processes, memory, other CPUs, and what an import costs."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import tracemalloc
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import npuops
+from cases import ctc_batch
+
+
+def everything(_=None):
+    """The bits of every threaded kernel's result."""
+    rng = np.random.default_rng(0)
+    x = rng.random((700, 900), np.float32)
+    results = [f(x, axis) for f in (npuops.sum, npuops.logsumexp) for axis in (None, 0, 1)]
+    results += [npuops.reciprocal(x), npuops.kl_div(x, x), npuops.kl_div(x, x, "none")]
+    results += npuops.ctc_loss_and_grad(*ctc_batch(rng, 200, 16, 30, 40))
+    return b"".join(result.tobytes() for result in results)
+
+
+def python(code, **environment):
+    command = [sys.executable, "-c", code]
+    done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+@pytest.mark.parametrize("count", [1, 3, 8])
+def test_the_thread_count_changes_no_bit(count):
+    before, expected = npuops.get_num_threads(), everything()
+    npuops.set_num_threads(count)
+    try:
+        assert everything() == expected
+    finally:
+        npuops.set_num_threads(before)
+
+
+def test_the_thread_count_can_be_set_outside():
+    assert python("import npuops; print(npuops.get_num_threads())", NPUOPS_NUM_THREADS="5") == "5"
+    with pytest.raises(ValueError, match="1 or more"):
+        npuops.set_num_threads(0)
+
+
+def test_eight_callers_at_once_get_the_same_bits():
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(everything, range(64))) == {everything()}
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
+def test_workers_started_after_use_get_the_same_bits(method):
+    expected = everything()
+    with ProcessPoolExecutor(2, multiprocessing.get_context(method)) as pool:
+        assert set(pool.map(everything, range(4), timeout=300)) == {expected}
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: npuops.sum(x, 0),
+        lambda x: npuops.sum(x.T, dtype="float64"),
+        lambda x: npuops.sum(x.view(np.int8)),
+        lambda x: npuops.logsumexp(x.view(np.float16)),
+        lambda x: npuops.kl_div(x, x[0]),
+        lambda x: npuops.ctc_loss(x, np.arange(1, 1000), 2000, 999),
+    ],
+)
+def test_reductions_allocate_nothing_of_the_input_s_size(call):
+    x = np.ones((2000, 2000), np.float32)
+    call(x)
+    tracemalloc.start()
+    call(x)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < x.nbytes / 20
+
+
+def test_oversized_lattices_are_refused_before_they_are_allocated():
+    arguments = np.broadcast_to(np.float32(0), (180_000, 2)), np.ones(50_000, int), 180_000, 50_000
+    for function in (npuops.ctc_loss_and_grad, npuops.native.ctc_loss):
+        with pytest.raises(ValueError, match=r"18,000,180,000 cells.*keeps no lattice"):
+            function(*arguments)
+
+
+@pytest.mark.parametrize("cpu", [{}, {"NUMBA_CPU_NAME": "generic"}], ids=["host", "generic"])
+def test_every_16_bit_float_converts_exactly(cpu):
+    code = """
+import ml_dtypes, numpy as np, npuops
+np.seterr(all="ignore")
+for half in (np.float16, ml_dtypes.bfloat16):
+    every = np.arange(2**16, dtype=np.uint16).view(half)[:, None]
+    wide = every.astype(np.float32)
+    np.testing.assert_array_equal(npuops.sum(every, 1, True, dtype="float32"), wide)
+    ties = wide[:-1] / 2 + wide[1:] / 2
+    near = np.r_[wide, ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf), np.float32([[65520], [65519]])]
+    rounded = npuops.sum(near, 1, True, dtype=half)
+    np.testing.assert_array_equal(rounded.astype(np.float32), near.astype(half).astype(np.float32))
+print(round(float(npuops.ctc_loss(np.log(np.full((2, 2), 0.5)), [1], 2, 1)), 6))
+"""
+    assert python(code, **cpu) == str(round(-np.log(0.75), 6))
+
+
+def test_it_runs_where_no_cache_can_be_written():
+    # Zip-only locators find no place for this package, as when every folder is read-only.
+    code = "import npuops; print(npuops.reciprocal(4.0))"
+    assert python(code, NUMBA_CACHE_LOCATOR_CLASSES="ZipCacheLocator") == "0.25"
+
+
+def test_planning_loads_nothing_heavy():
+    code = """
+import sys, npuops
+npuops.explain(npuops.sum, npuops.Spec(3), chip="A2")
+print(*{"numba", "matplotlib", "ipywidgets", "torch", "ml_dtypes"} & set(sys.modules))
+"""
+    assert python(code) == ""
