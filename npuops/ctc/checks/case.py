@@ -1,0 +1,143 @@
+"""A call under examination, and the measure of whether a repair mends it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+
+from ...dtypes import Array
+from ..decode import collapse
+from ..findings import Finding
+from ..lattice import loss_of
+from ..vocabulary import Vocabulary
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    """One utterance. A repair that needs what the arguments do not hold leaves it `lost`."""
+
+    padded: Array  # Its scores, with the frames beyond its length.
+    frames: int
+    labels: Array
+    lost: bool = False
+
+    @property
+    def scores(self) -> Array:
+        """The frames within its length."""
+        return self.padded[: self.frames]
+
+    @cached_property
+    def best(self) -> Array:
+        """The likeliest class of each frame."""
+        return self.scores.argmax(1)
+
+    def loss(self, blank: int) -> float:
+        """Its loss, leaving out labels that no kernel may see. NaN if it is too long to score."""
+        valid = (self.labels >= 0) & (self.labels < self.padded.shape[1]) & (self.labels != blank)
+        return loss_of(self.scores, self.labels[valid], blank)
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """The items as they stand after the repairs so far."""
+
+    items: tuple[Item, ...]
+    blank: int
+    vocabulary: Vocabulary | None = None
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def classes(self) -> int:
+        """The number of classes."""
+        return int(self.items[0].padded.shape[1])
+
+    @property
+    def sound(self) -> list[Item]:
+        """The items whose fit means something."""
+        return [item for item in self.items if not item.lost]
+
+    def found(self, finding: Finding, **repairs: Any) -> "Case":
+        """With one more finding, and its repair."""
+        return replace(self, findings=(*self.findings, finding), **repairs)
+
+    def name(self, label: int) -> str:
+        """A class, with its token if that is known."""
+        known = self.vocabulary and 0 <= label < self.classes
+        return (
+            f"{label} ({self.vocabulary.tokens[label]!r})"
+            if self.vocabulary and known
+            else str(label)
+        )
+
+
+ItemCheck = Callable[[Case, Item], tuple[Finding, Item] | None]
+
+
+def each_item(check: ItemCheck) -> Callable[[Case], Case]:
+    """Turn a check of one item, which gives a finding and the repaired item, into one of a case."""
+
+    def check_all(case: Case) -> Case:
+        items, findings = list(case.items), list(case.findings)
+        for number, item in enumerate(case.items):
+            if outcome := check(case, item):
+                findings.append(replace(outcome[0], item=number))
+                items[number] = outcome[1]
+        return replace(case, items=tuple(items), findings=tuple(findings))
+
+    return check_all
+
+
+@dataclass(frozen=True)
+class Fit:
+    """How the greedy reading of some items compares with their labels."""
+
+    errors: int  # The edit distance.
+    by_chance: int  # The same against the reversed labels: what an unrelated text would score.
+    labels: int
+    length: int  # The longer of the two readings, summed over the items.
+
+    @property
+    def error_rate(self) -> float:
+        """The share of labels that differ."""
+        return self.errors / max(self.length, 1)
+
+    @property
+    def skilled(self) -> bool:
+        """Whether the model reads these labels better than luck would."""
+        exact = self.errors == 0 and self.labels >= 3
+        return exact or (
+            self.by_chance - self.errors >= max(4.5, 0.13 * self.length) and self.error_rate < 0.72
+        )
+
+    def mends(self, before: "Fit") -> bool:
+        """Whether a repair that gives this fit has clearly helped."""
+        return (
+            self.skilled
+            and before.errors - self.errors >= 3
+            and before.error_rate - self.error_rate >= 0.15
+        )
+
+
+def fit_of(items: Iterable[Item], blank: int) -> Fit:
+    """Compare the greedy readings with the labels."""
+    totals = np.zeros(4, int)
+    for item in items:
+        heard, labels = collapse(item.best, blank), item.labels.tolist()
+        distances = Levenshtein.distance(heard, labels), Levenshtein.distance(heard, labels[::-1])
+        totals += *distances, len(labels), max(len(heard), len(labels))
+    return Fit(*totals.tolist())
+
+
+def halves_loss(before: Sequence[Item], blank: int, after: Sequence[Item], new_blank: int) -> bool:
+    """Whether a repair at least halves the loss. Items that stay infinite are left out."""
+    pairs = [(old.loss(blank), new.loss(new_blank)) for old, new in zip(before, after, strict=True)]
+    comparable = [(old, new) for old, new in pairs if np.isfinite(new)]
+    return sum(new for _, new in comparable) <= sum(old for old, _ in comparable) / 2
+
+
+def rates(before: Fit, after: Fit) -> str:
+    """The evidence for a repair, in words."""
+    return f"the greedy reading's error rate falls from {before.error_rate:.0%} to {after.error_rate:.0%}"

@@ -1,0 +1,119 @@
+"""What `diagnose` reports."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from ..report import Block, Report, Table, plural
+
+NOTE_CODES = ("half-precision", "zero-probability", "blank-collapse", "other-transcript")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One cause, with its evidence and its cure."""
+
+    code: str
+    message: str
+    fix: str
+    item: int | None = None  # None where it concerns the whole batch.
+    position: int | None = None  # The first frame or label concerned.
+    # The item's loss, or the batch's sum, with this and the other fixes made. None if that takes
+    # something that the arguments do not hold.
+    loss_after: float | None = None
+
+    @property
+    def severity(self) -> Literal["error", "note"]:
+        """An error makes the loss wrong. A note does not."""
+        return "note" if self.code in NOTE_CODES else "error"
+
+    def __str__(self) -> str:
+        where = "" if self.item is None else f", item {self.item}"
+        after = (
+            ""
+            if self.loss_after is None or self.severity == "note"
+            else f" The loss is then {self.loss_after:.4f}."
+        )
+        return f"{self.severity} [{self.code}{where}] {self.message} Fix: {self.fix}{after}"
+
+
+@dataclass(frozen=True)
+class ItemSummary:
+    """One item of the batch, with the fixes made."""
+
+    item: int
+    frames: int
+    labels: int
+    spare_frames: int  # Negative if the target cannot fit.
+    loss: float | None
+
+    @property
+    def hidden(self) -> bool:
+        """Whether zero_infinity=True would count this item as 0, and never learn from it."""
+        return self.loss == math.inf
+
+
+@dataclass(frozen=True, repr=False)
+class Diagnosis(Report):
+    """The findings, errors first, and the batch's items, worst first."""
+
+    findings: tuple[Finding, ...]
+    items: tuple[ItemSummary, ...]
+
+    @property
+    def errors(self) -> tuple[Finding, ...]:
+        """The findings that are errors."""
+        return tuple(finding for finding in self.findings if finding.severity == "error")
+
+    @property
+    def ok(self) -> bool:
+        """Whether no finding is an error."""
+        return not self.errors
+
+    @property
+    def hidden(self) -> tuple[int, ...]:
+        """The items that zero_infinity=True would hide."""
+        return tuple(sorted(row.item for row in self.items if row.hidden))
+
+    def raise_for_errors(self) -> None:
+        """Raise ValueError with every error, if there is one."""
+        if self.errors:
+            raise ValueError("\n".join(map(str, self.errors)))
+
+    def blocks(self) -> list[Block]:
+        notes = len(self.findings) - len(self.errors)
+        blocks: list[Block] = [
+            f"{plural(len(self.errors), 'error')}, {plural(notes, 'note')}",
+            *map(str, self.findings[:10]),
+        ]
+        if len(self.findings) > 10:
+            blocks.append(f"... and {len(self.findings) - 10:,} more in .findings")
+        if self.hidden:
+            blocks.append(
+                f"zero_infinity=True would hide {plural(len(self.hidden), 'item')}: {', '.join(map(str, self.hidden[:30]))}."
+            )
+        if self.items:
+            rows = [
+                (
+                    r.item,
+                    r.frames,
+                    r.labels,
+                    r.spare_frames,
+                    "unknown" if r.loss is None else f"{r.loss:.4f}",
+                )
+                for r in self.items
+            ]
+            blocks.append(
+                Table(
+                    (
+                        "item",
+                        "frames",
+                        "labels",
+                        "spare frames",
+                        "loss" if self.ok else "loss after the fixes",
+                    ),
+                    rows,
+                    most=8,
+                )
+            )
+        return blocks

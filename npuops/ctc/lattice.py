@@ -1,0 +1,90 @@
+"""The lattice of one item: alpha, beta and posterior, from the kernel that computes the loss."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import kernels
+from ..dtypes import Array
+from ..native.ctc_batch import as_labels, check_batch, checked_labels, require_room
+from ..report import Block, Report
+from .decode import shortfall
+from .emissions import as_scores
+
+MOST_DRAWN_CELLS = 2**27  # Three float64 arrays of this size take 3 GiB.
+MOST_SCORED_CELLS = 2**31  # The loss of a larger lattice takes more than a few seconds.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Lattice(Report):
+    """Arrays of T frames by 2L + 1 states: a blank, the first label, a blank, and so on.
+
+    Alpha and beta both include their own frame's emission, as in Graves et al. (2006).
+    """
+
+    nll: float
+    states: Array  # The class of each state.
+    log_alpha: Array  # The paths from the start to a cell.
+    log_beta: Array  # The paths from a cell to the end.
+    posterior: (
+        Array  # The share of all paths that passes through a cell. It is 0 if there are none.
+    )
+
+    def class_posterior(self, classes: int) -> Array:
+        """The posterior summed over the states of each class, (T, C)."""
+        total = np.zeros((classes, len(self.posterior)))
+        np.add.at(total, self.states, self.posterior.T)
+        return total.T
+
+    def blocks(self) -> list[Block]:
+        frames, states = self.posterior.shape
+        problem = shortfall(self.states[1::2], frames)
+        return [
+            f"Lattice of {frames:,} frames by {states:,} states: loss {self.nll:.4f}",
+            *([f"The target {problem}."] if problem else []),
+        ]
+
+
+def _forward(log_probs: Array, labels: Array, blank: int, log_alpha: Array | None = None) -> float:
+    lengths = np.array([len(log_probs)]), np.array([len(labels)])
+    return float(
+        kernels.ctc_nll(log_probs[:, None], np.array(labels), *lengths, blank, log_alpha)[0]
+    )
+
+
+def loss_of(log_probs: Array, labels: Array, blank: int) -> float:
+    """The loss of valid int64 labels, or NaN beyond MOST_SCORED_CELLS."""
+    if not len(log_probs):
+        return np.inf if len(labels) else 0.0
+    if len(log_probs) * (2 * len(labels) + 1) > MOST_SCORED_CELLS:
+        return np.nan
+    return _forward(log_probs, labels, blank)
+
+
+def lattice(log_probs: Any, targets: Any, *, blank: int = 0) -> Lattice:
+    """The lattice of (T, C) log-probabilities and L label ids."""
+    scores, targets = as_scores(log_probs), as_labels(targets)
+    if scores.ndim != 2 or targets.ndim != 1:
+        raise ValueError(
+            f"log_probs is {scores.shape} and targets is {targets.shape}; pass one item, as (T, C) and (L,)"
+        )
+    labels = checked_labels(targets, check_batch(scores, targets, len(scores), len(targets), blank))
+    states = np.full(2 * len(labels) + 1, blank)
+    states[1::2] = labels
+    instead = "use ctc.align or workbook.debug_ctc, which work on any length, or take a slice"
+    require_room(len(scores) * len(states), "the lattice", instead, MOST_DRAWN_CELLS)
+
+    alpha, mirrored = np.full((2, 1, len(scores), len(states)), -np.inf)
+    nll = _forward(scores, labels, blank, alpha)
+    _forward(scores[::-1], labels[::-1], blank, mirrored)
+    alpha, beta = alpha[0], mirrored[0, ::-1, ::-1]
+    posterior = (
+        alpha + nll if np.isfinite(nll) else np.full_like(alpha, -np.inf if nll > 0 else np.nan)
+    )
+    with np.errstate(over="ignore"):
+        np.subtract(posterior, scores[:, states], out=posterior, where=posterior > -np.inf)
+        posterior += beta
+    return Lattice(
+        nll, states, alpha, beta, np.exp(np.minimum(posterior, 0, out=posterior), out=posterior)
+    )

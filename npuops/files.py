@@ -1,0 +1,95 @@
+"""Read and write users' files: within size limits, never through pickle, and all or nothing."""
+
+import json
+import shutil
+import zipfile
+import zlib
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from tokenize import TokenError
+
+import numpy as np
+
+from .dtypes import Array
+
+MOST_ARRAY_BYTES = 2**32
+MOST_TEXT_BYTES = 2**29
+
+
+def require_size(path: Path, size: int, most: int, instead: str) -> None:
+    """Refuse an empty or oversized file before it is read."""
+    if not size:
+        raise ValueError(f"{path} is empty; check the step that wrote it")
+    if size > most:
+        raise ValueError(
+            f"{path} holds {size / 2**20:,.0f} MiB, and the limit is {most / 2**20:,.0f} MiB; {instead}"
+        )
+
+
+def read_text(path: Path) -> str:
+    """A text file in UTF-8 or UTF-16, with its line ends as \\n."""
+    if path.is_file():  # A pipe has no size.
+        require_size(
+            path, path.stat().st_size, MOST_TEXT_BYTES, "save arrays as .npy, and split long texts"
+        )
+    data = path.read_bytes()
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        raise ValueError(
+            f"{path} is not UTF-8 text (byte {error.start:,}); save it as UTF-8, or check its suffix"
+        ) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_json(path: Path) -> object:
+    """A JSON file's value."""
+    try:
+        return json.loads(read_text(path))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise ValueError(f"{path} is not valid JSON ({error}); check that it is whole") from None
+
+
+def read_arrays(path: Path) -> dict[str, Array]:
+    """The arrays of an .npz file by name, or that of an .npy file under the name ""."""
+    instead = "split it"
+    require_size(path, path.stat().st_size, MOST_ARRAY_BYTES, instead)
+    with path.open("rb") as file:
+        if not file.read(6).startswith((b"\x93NUMPY", b"PK")):
+            raise ValueError(
+                f"{path} is not a NumPy file, whatever its suffix; write it with numpy.save"
+            )
+    try:
+        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return {"": np.asarray(loaded)}
+        with loaded:
+            size = sum(member.file_size for member in loaded.zip.infolist())
+            arrays = {name: loaded[name] for name in loaded} if size <= MOST_ARRAY_BYTES else {}
+    except (ValueError, EOFError, MemoryError, TokenError, zipfile.BadZipFile, zlib.error) as error:
+        if "object" in str(error).lower():
+            raise ValueError(
+                f"{path} holds Python objects, which only pickle can read; save plain numeric arrays"
+            ) from None
+        raise ValueError(f"{path} is truncated or damaged ({error}); write it again") from None
+    require_size(path, size, MOST_ARRAY_BYTES, instead)
+    if not all(isinstance(array, np.ndarray) for array in arrays.values()):
+        raise ValueError(
+            f"{path} is an archive of something else, such as torch.save writes; use numpy.save"
+        )
+    return arrays
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """Write beside the file and then swap, so that a failure leaves the old file as it was."""
+    target = path.resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(
+            f"the folder {path.parent} does not exist; create it, or write elsewhere"
+        )
+    with TemporaryDirectory(dir=target.parent, prefix=".npuops-") as folder:
+        draft = Path(folder, target.name)
+        draft.write_bytes(data)
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
