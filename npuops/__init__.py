@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from . import native
 from .arrays import Spec
 from .chips import CHIPS, Chip, find_chip
+from .comparison import Comparison, compare
 from .ops.ctc_loss import ctc_loss, ctc_loss_and_grad
 from .ops.kl_div import kl_div
 from .ops.logsumexp import logsumexp
@@ -26,10 +27,12 @@ __version__ = "0.1.0"
 __all__ = [
     "CHIPS",
     "Chip",
+    "Comparison",
     "Plan",
     "Spec",
     "Step",
     "UnsupportedError",
+    "compare",
     "ctc_loss",
     "ctc_loss_and_grad",
     "explain",

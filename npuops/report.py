@@ -39,7 +39,7 @@ class Report:
 def as_html(blocks: Sequence[Block]) -> str:
     """Escaped HTML. The classes keep MathJax off a user's dollar signs."""
     body = "".join(_block_as_html(block, first=not i) for i, block in enumerate(blocks))
-    return f'<div class="tex2jax_ignore mathjax_ignore" style="max-width:60em">{body}</div>'
+    return f'<div class="tex2jax_ignore mathjax_ignore" style="max-width:70em;line-height:1.4">{body}</div>'
 
 
 def plural(count: int, noun: str) -> str:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-
 from cases import BFLOAT16
-from npuops import ctc, samples
 from oracle import log_softmax
+
+from npuops import ctc, samples
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,12 @@ class Clip:
         return log_softmax(self.logits).astype(np.float32)
 
     def diagnose(self, **changes):
-        call = {"log_probs": self.log_probs, "targets": self.labels, "blank": self.blank, "vocab": self.vocab}
+        call = {
+            "log_probs": self.log_probs,
+            "targets": self.labels,
+            "blank": self.blank,
+            "vocab": self.vocab,
+        }
         return ctc.diagnose(**call | changes)
 
 
@@ -35,11 +40,17 @@ def simulated(rng, labels, classes, blank=0, sharpness=12.0):
     path = [blank] * 3
     for label in labels:
         path += [label] * rng.integers(1, 3) + [blank] * rng.integers(1, 4)
-    return (rng.standard_normal((len(path), classes)) + sharpness * np.eye(classes)[path]).astype(np.float32)
+    return (rng.standard_normal((len(path), classes)) + sharpness * np.eye(classes)[path]).astype(
+        np.float32
+    )
 
 
 def subwords(rng):
-    vocab = ["<blk>", "<unk>", *(f"{'▁' * (i % 2)}{chr(97 + i % 26)}{chr(97 + i // 26)}" for i in range(498))]
+    vocab = [
+        "<blk>",
+        "<unk>",
+        *(f"{'▁' * (i % 2)}{chr(97 + i % 26)}{chr(97 + i // 26)}" for i in range(498)),
+    ]
     labels = 2 + rng.integers(0, 249, 40) * 2 + (np.arange(40) % 2 == 0)
     return Clip(simulated(rng, labels, 500, sharpness=16), labels, vocab)
 
@@ -56,7 +67,12 @@ def batched(clips, frames=None):
     targets = np.full((len(clips), max(counts)), -100)
     for n, clip in enumerate(clips):
         log_probs[: lengths[n], n], targets[n, : counts[n]] = clip.log_probs, clip.labels
-    return {"log_probs": log_probs, "targets": targets, "input_lengths": lengths, "target_lengths": counts}
+    return {
+        "log_probs": log_probs,
+        "targets": targets,
+        "input_lengths": lengths,
+        "target_lengths": counts,
+    }
 
 
 def correct_calls(clip, rng):
@@ -68,7 +84,8 @@ def correct_calls(clip, rng):
         "soft": clip.logits / 4,
         "half trained": clip.logits / 5 + rng.standard_normal(shape),
         "untrained": rng.standard_normal(shape) * rng.choice([0.01, 0.1, 1, 3]),
-        "untrained with a favourite": 0.3 * rng.standard_normal(shape) + rng.standard_normal(shape[1]),
+        "untrained with a favourite": 0.3 * rng.standard_normal(shape)
+        + rng.standard_normal(shape[1]),
         "uniform": np.zeros(shape),
         "all blank": silent,
     }
@@ -77,8 +94,16 @@ def correct_calls(clip, rng):
     for dtype in (np.float16, BFLOAT16):
         yield "half precision", clip.diagnose(log_probs=clip.log_probs.astype(dtype))
     with np.errstate(divide="ignore"):
-        yield "underflow", clip.diagnose(log_probs=np.log(np.exp(clip.log_probs).astype(np.float16)))
-    yield "another text", clip.diagnose(targets=np.r_[rng.permutation(clip.labels[:-1]), clip.labels[-1]][-shape[0] // 3 :])
+        yield (
+            "underflow",
+            clip.diagnose(log_probs=np.log(np.exp(clip.log_probs).astype(np.float16))),
+        )
+    yield (
+        "another text",
+        clip.diagnose(
+            targets=np.r_[rng.permutation(clip.labels[:-1]), clip.labels[-1]][-shape[0] // 3 :]
+        ),
+    )
     yield "padded", clip.diagnose(**batched([clip, clip], frames=shape[0] + 50))
     if clip.blank == 0:
         yield "blank last", blank_last(clip).diagnose()
@@ -91,7 +116,10 @@ def mistakes(clip, rng):
     yield "logits", clip.diagnose(log_probs=clip.logits)
     yield "probabilities", clip.diagnose(log_probs=np.exp(x))
     yield "softmax-axis", clip.diagnose(log_probs=log_softmax(clip.logits, 0))
-    yield "softmax-axis", clip.diagnose(log_probs=log_softmax(clip.logits[:, None], 1), targets=labels[None])
+    yield (
+        "softmax-axis",
+        clip.diagnose(log_probs=log_softmax(clip.logits[:, None], 1), targets=labels[None]),
+    )
     yield "softmax-twice", clip.diagnose(log_probs=log_softmax(np.exp(x)).astype(np.float32))
     yield "layout", clip.diagnose(log_probs=x[None], targets=labels[None], input_lengths=[frames])
     yield "layout", clip.diagnose(log_probs=x.T)

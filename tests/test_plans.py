@@ -6,9 +6,9 @@ from itertools import product
 
 import numpy as np
 import pytest
+from cases import DTYPES
 
 import npuops
-from cases import DTYPES
 from npuops import CHIPS, Spec, UnsupportedError, explain, find_chip, native
 
 LABELS = np.array([[1, 2], [2, 0]]), [2, 2], [2, 1]

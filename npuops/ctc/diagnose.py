@@ -45,14 +45,15 @@ def diagnose(
     targets: Any,
     input_lengths: Any = None,
     target_lengths: Any = None,
-    blank: int = 0,
+    blank: int | None = 0,
     *,
     vocab: Any = None,
 ) -> Diagnosis:
     """Examine the arguments of `ctc_loss`, batched or not and however broken. It does not raise.
 
     Lengths that are left out are taken from the arrays. With `vocab`, messages name tokens, more
-    mistakes can be told apart, and `targets` may be text or a list of texts.
+    mistakes can be told apart, and `targets` may be text or a list of texts. A `blank`
+    of None is taken from the vocabulary.
     """
     try:
         case = _read(log_probs, targets, input_lengths, target_lengths, blank, vocab)
@@ -67,7 +68,10 @@ def _read(
     log_probs: Any, targets: Any, input_lengths: Any, target_lengths: Any, blank: Any, vocab: Any
 ) -> Case:
     """The case, with its layout, lengths, scores and blank put right."""
-    array, blank = read_scores(log_probs), _as_blank(blank)
+    array = read_scores(log_probs)
+    if blank is None:
+        blank = _vocabulary(vocab, array.shape[-1], array.argmax(-1).ravel()).blank
+    blank = _as_blank(blank)
     frames, counts = (
         read_lengths(input_lengths, "input_lengths"),
         read_lengths(target_lengths, "target_lengths"),

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
@@ -37,7 +38,7 @@ def heard_words(alignment: Alignment) -> list[TimedWord]:
         cuts = sorted(
             {0, len(labels), *(bisect_left(ends, w.start + 1) for w in alignment.words[1:])}
         )
-        bounds = list(zip(cuts, cuts[1:], strict=False))
+        bounds = list(pairwise(cuts))
     words = (
         TimedWord(vocabulary.text(labels[a:b]), tuple(labels[a:b]), starts[a], ends[b - 1])
         for a, b in bounds
@@ -100,7 +101,9 @@ def _match(old: list[str], new: list[str]) -> list[tuple[int, int, int, int]]:
             if m <= i and n <= j:
                 a, b = " ".join(old[i - m : i]), " ".join(new[j - n : j])
                 if m + n <= 2 or a.replace(" ", "") == b.replace(" ", ""):
-                    cost = Levenshtein.distance(a, b) + (a != b)  # An edit costs more than its letters.
+                    cost = Levenshtein.distance(a, b) + (
+                        a != b
+                    )  # An edit costs more than its letters.
                     options.append((cheapest[i - m, j - n][0] + cost, (m, n)))
         cheapest[i, j] = min(options, key=lambda option: option[0])
 

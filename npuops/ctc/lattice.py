@@ -31,11 +31,10 @@ class Lattice(Report):
         Array  # The share of all paths that passes through a cell. It is 0 if there are none.
     )
 
-    def class_posterior(self, classes: int) -> Array:
+    def class_posterior(self, classes: int, frames: slice = slice(None)) -> Array:
         """The posterior summed over the states of each class, (T, C)."""
-        total = np.zeros((classes, len(self.posterior)))
-        np.add.at(total, self.states, self.posterior.T)
-        return total.T
+        rows = [np.bincount(self.states, row, classes) for row in self.posterior[frames]]
+        return np.array(rows).reshape(-1, classes)
 
     def blocks(self) -> list[Block]:
         frames, states = self.posterior.shape

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -107,7 +108,7 @@ def review_alignment(alignment: Alignment) -> Review:
 
 def _around_wildcards(old: range, written: list[TimedWord], wildcard: int) -> list[range]:
     cuts = [old.start - 1, *(i for i in old if written[i].labels == (wildcard,)), old.stop]
-    return [range(a + 1, b) for a, b in zip(cuts, cuts[1:], strict=False)]
+    return [range(a + 1, b) for a, b in pairwise(cuts)]
 
 
 def _splice(alignment: Alignment, old: range, new: list[TimedWord]) -> tuple[int, int, list[int]]:

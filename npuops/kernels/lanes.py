@@ -9,7 +9,6 @@ it runs once, at compile time, and leaves its instructions in the loop that call
 import inspect
 import operator
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import partialmethod
 from typing import Any
 
@@ -41,13 +40,11 @@ def lane_numbers(lanes: Iterable[int]) -> Any:
     return ir.Constant(vector_type(np.dtype(np.int32)), list(lanes))
 
 
-@dataclass(frozen=True, eq=False)
 class Lanes:
     """A vector while it is being compiled. A right operand takes the left one's dtype."""
 
-    builder: Any
-    value: Any
-    dtype: DType
+    def __init__(self, builder: Any, value: Any, dtype: DType) -> None:
+        self.builder, self.value, self.dtype = builder, value, dtype
 
     def like(self, other: Any) -> "Lanes":
         """Other lanes, a constant, or a list with a constant per lane, in this dtype."""

@@ -11,7 +11,6 @@ from .lanes import LANES, Lanes, add, add_up, lanewise, widened
 from .storage import load, read, scratch, store, write, zeros
 from .walk import locate_panel, locate_tile, panels_of, read_walk, reduction, tiles_of, whole_pairs
 
-
 _add_up_alternately = lanewise(lambda a: (a.fold(operator.add, 0, 2), a.fold(operator.add, 1, 2)))
 
 

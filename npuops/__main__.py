@@ -1,0 +1,5 @@
+"""python -m npuops"""
+
+from .cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,25 @@
+"""The operators by name, with a small call of each, for the command line and the matrices."""
+
+from collections.abc import Callable
+from typing import Any
+
+from . import native
+from .arrays import Spec
+from .ops.ctc_loss import ctc_loss, ctc_loss_and_grad
+from .ops.kl_div import kl_div
+from .ops.logsumexp import logsumexp
+from .ops.reciprocal import reciprocal
+from .ops.sum import sum
+
+OPERATORS: dict[str, Callable[..., Any]] = {
+    **{f.__name__: f for f in (sum, logsumexp, reciprocal, kl_div, ctc_loss, ctc_loss_and_grad)},
+    **{f"native.{name}": getattr(native, name) for name in native.__all__},
+}
+
+
+def example_arguments(name: str, dtype: Any) -> tuple[Any, ...]:
+    """Arguments of a size at which only the dtype decides the route."""
+    x = Spec((100, 8, 32), dtype)
+    if "ctc_loss" in name:
+        return x, Spec((8, 30), "int64"), [100] * 8, [30] * 8
+    return (x, x) if "kl_div" in name else (x,) if "reciprocal" in name else (x, -1)

@@ -1,0 +1,130 @@
+"""npuops align and npuops diagnose."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ..files import read_text
+from .common import print_json, protect_inputs
+
+_OUTPUTS = (".json", ".csv", ".ctm", ".srt", ".vtt", ".TextGrid", ".png", ".html")
+
+
+def _add_inputs(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "file", type=Path, metavar="FILE", help="emissions: .npy, .npz, .json or delimited text"
+    )
+    parser.add_argument(
+        "--vocab",
+        type=Path,
+        metavar="FILE",
+        help="vocab.json, a token a line, or one line of characters",
+    )
+    text = parser.add_mutually_exclusive_group()
+    text.add_argument("--text", help="the transcript")
+    text.add_argument("--text-file", type=Path, metavar="FILE", help="a file with the transcript")
+    parser.add_argument(
+        "--blank", type=int, help="the blank's class (default: from the vocabulary)"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def add_to(commands: Any) -> None:
+    """Add both commands."""
+    epilog = "An .npz or .json FILE may also hold vocab, transcript, blank, frame_seconds, targets, input_lengths and target_lengths."
+    parser = commands.add_parser("align", help="align a transcript to CTC emissions", epilog=epilog)
+    _add_inputs(parser)
+    parser.add_argument(
+        "--audio", type=Path, metavar="WAV", help="the recording, for .png and .html"
+    )
+    parser.add_argument(
+        "--frame-seconds",
+        type=float,
+        metavar="S",
+        help="a frame's length (default: the audio's length over the frames)",
+    )
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="OUT", help=f"write {', '.join(_OUTPUTS)}"
+    )
+    parser.set_defaults(run=_align)
+    parser = commands.add_parser(
+        "diagnose", help="name the mistake in a CTC call; exit 1 on an error", epilog=epilog
+    )
+    _add_inputs(parser)
+    parser.set_defaults(run=_diagnose)
+
+
+def _read(options: Namespace) -> tuple[Any, Any, dict[str, Any]]:
+    """The emissions, the transcript, and the other arguments. An option wins over the file."""
+    from ..ctc.reading import read_emissions_file, read_vocabulary_file
+
+    scores, stored = read_emissions_file(options.file)
+    given = {
+        "transcript": read_text(options.text_file) if options.text_file else options.text,
+        "vocab": read_vocabulary_file(options.vocab) if options.vocab else None,
+        "blank": options.blank,
+        "frame_seconds": getattr(options, "frame_seconds", None),
+    }
+    arguments = stored | {name: value for name, value in given.items() if value is not None}
+    if given["transcript"] is not None:
+        arguments["targets"], arguments["target_lengths"] = given["transcript"], None
+    transcript = arguments.pop("targets", arguments.pop("transcript", None))
+    if transcript is None or (isinstance(transcript, str) and not transcript.strip()):
+        raise ValueError("there is no transcript; pass --text, or a --text-file that is not empty")
+    if isinstance(transcript, str) and "vocab" not in arguments:
+        raise ValueError("text needs the model's vocabulary; pass --vocab")
+    return scores, transcript, arguments
+
+
+def _align(options: Namespace) -> int:
+    from ..ctc.export import as_data
+    from ..ctc.items import sources_of
+    from ..ctc.review import review_alignment
+
+    output = options.output
+    if output and output.suffix.lower() not in map(str.lower, _OUTPUTS):
+        raise ValueError(f"{output.name} has no known suffix; use {', '.join(_OUTPUTS)}")
+    protect_inputs(output, options.file, options.vocab, options.text_file, options.audio)
+    scores, transcript, arguments = _read(options)
+    source, *others = sources_of(scores, transcript, audio=options.audio, **arguments)
+    if others:
+        raise ValueError(
+            f"{options.file} holds a batch of {1 + len(others)}; align one item at a time"
+        )
+    alignment = source.aligned(source.transcript)
+    if output and output.suffix.lower() in (".png", ".html"):
+        from ..workbook.debugger import Debugger
+
+        Debugger([source], alignment).save(output)
+    elif output:
+        alignment.save(output)
+    review = review_alignment(alignment)
+    if options.json:
+        print_json(as_data(alignment) | {"edits": [asdict(edit) for edit in review.edits]})
+    else:
+        print(alignment, review, *([f"Wrote {output}"] if output else []), sep="\n")
+    return 0
+
+
+def _diagnose(options: Namespace) -> int:
+    from ..ctc import diagnose
+
+    scores, targets, arguments = _read(options)
+    lengths = arguments.get("input_lengths"), arguments.get("target_lengths")
+    result = diagnose(
+        scores, targets, *lengths, arguments.get("blank"), vocab=arguments.get("vocab")
+    )
+    if options.json:
+        findings = [asdict(finding) | {"severity": finding.severity} for finding in result.findings]
+        print_json(
+            {
+                "ok": result.ok,
+                "findings": findings,
+                "items": [*map(asdict, result.items)],
+                "hidden": result.hidden,
+            }
+        )
+    else:
+        print(result)
+    return int(not result.ok)

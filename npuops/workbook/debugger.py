@@ -1,0 +1,263 @@
+"""The CTC debugger: one time axis from the waveform down to the lattice, and text to edit."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import ipywidgets as widgets
+import numpy as np
+
+from ..ctc import Alignment, Edit
+from ..ctc.items import Source, sources_of
+from ..files import write_whole
+from ..report import Block, as_html, plural
+from . import timeline
+from .examined import Examined, examine
+from .lattice_view import LAYERS, draw_lattice
+from .lettering import write
+from .look import INK, new_figure, panel
+from .page import page_of
+from .shell import Explorer, choice, entry, ladder, row, slider
+
+_FIRST_SPAN = 150  # Frames. At this zoom every letter can still be read.
+_STRIPS = {  # The top and the height of each, in inches.
+    "overview": (0.08, 0.14),
+    "audio": (0.30, 0.55),
+    "words": (0.90, 0.30),
+    "forced": (1.24, 0.36),
+    "greedy": (1.62, 0.36),
+    "regret": (2.08, 0.45),
+    "lattice": (2.86, 2.55),
+}
+
+
+def zoom_steps(frames: int) -> list[int]:
+    """The numbers of frames that can be in view."""
+    steps = (5, 10, 20, 40, 80, _FIRST_SPAN, 300, 600, 1500, 6000, 30_000)
+    return [*(span for span in steps if span * 1.1 < frames), frames]
+
+
+def first_zoom(frames: int) -> int:
+    """The widest view whose letters are legible."""
+    return max(span for span in zoom_steps(frames) if span <= _FIRST_SPAN * 1.1)
+
+
+def _button(name: str, action: Any) -> Any:
+    button = widgets.Button(description=name, layout={"width": "auto"})
+    button.on_click(lambda _: action())
+    return button
+
+
+class Debugger(Explorer):
+    """See `debug_ctc`. Each button is also a method, and `set` moves the controls."""
+
+    def __init__(self, sources: Sequence[Source], aligned: Alignment | None = None) -> None:
+        self._sources, self._examined = list(sources), {0: examine(sources[0], aligned)}
+        self._item = self._suspect = 0
+        self._typed = self.examined.text
+        figure = new_figure(5.85)
+        self._axes = {
+            name: panel(figure, 0.8, top, 7.6, height, bare=True)
+            for name, (top, height) in _STRIPS.items()
+        }
+        self._bar = panel(
+            figure, 8.48, _STRIPS["lattice"][0], 0.1, _STRIPS["lattice"][1], bare=True
+        )
+        self._findings = widgets.HTML(style={"font_size": "13px"})
+        self.player = widgets.Audio(
+            format="wav", autoplay=True, loop=False, layout={"height": "28px", "display": "none"}
+        )
+        self.buttons = {
+            "next": _button("Next suspect", self.next_suspect),
+            "accept": _button("Accept", self.accept),
+            "listen": _button("Listen to the word", self.listen),
+        }
+        controls = {
+            "item": choice("item", range(len(sources)), 0),
+            "text": entry("text", self._typed, "98%"),
+            "frame": slider("frame", 0, 0, 0),
+            "zoom": ladder("frames in view", [1], 1),
+            "layer": choice("lattice", LAYERS, LAYERS[0]),
+        }
+        self._open(controls)
+        super().__init__(figure, self._draw_view, controls)
+
+    def _parts(self) -> list[Any]:
+        item, text, *view = self.controls.values()
+        actions = row(*[item][: len(self._sources) - 1], *self.buttons.values(), self.player)
+        return [self._findings, text, self._alert, actions, row(*view), self._image, self._text]
+
+    @property
+    def examined(self) -> Examined:
+        """The item in view, with its `alignment`, `review` and `findings`."""
+        return self._examined[self._item]
+
+    @property
+    def suspect(self) -> Edit | None:
+        """The suggestion that Accept would take."""
+        suspects = self.examined.suspects
+        return suspects[self._suspect % len(suspects)] if suspects else None
+
+    def next_suspect(self) -> "Debugger":
+        """Go to the next suggestion, worst first."""
+        self._suspect += 1
+        return self.set(frame=self.suspect.start) if self.suspect else self
+
+    def accept(self) -> "Debugger":
+        """Make the suggested edit, and realign."""
+        return self.set(text=self.examined.review.apply(self.suspect)) if self.suspect else self
+
+    def listen(self) -> None:
+        """Play the word at the chosen frame, up to the next word."""
+        item, frame = self.examined, self.controls["frame"].value
+        if item.audio and (seconds := item.alignment.frame_seconds):
+            cuts = np.r_[0, item.word_edges[:, 0], len(item.best)]
+            at = cuts.searchsorted(frame, "right")
+            self.player.value = b""  # Or the same word would not play again.
+            self.player.value = item.audio.wav(
+                cuts[at - 1] * seconds - 0.06, min(cuts[at] * seconds, cuts[at - 1] * seconds + 10)
+            )
+            self.player.layout.display = None
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the view as .png, a page that plays each word as .html, or the alignment's formats."""
+        path = Path(path)
+        if path.suffix.lower() == ".png":
+            write_whole(path, self.png)
+        elif self.examined.problem:
+            raise ValueError(f"there is no alignment to save. {self.examined.problem}")
+        elif path.suffix.lower() == ".html":
+            write_whole(
+                path, page_of(self.examined, self._verdicts(), self.png, path.stem).encode()
+            )
+        else:
+            self.examined.alignment.save(path)
+
+    def _open(self, controls: dict[str, Any]) -> None:
+        """Fit the controls to an item, and go to its worst suspect."""
+        frames, self._suspect = len(self.examined.best), 0
+        controls["frame"].max, controls["zoom"].options = frames - 1, zoom_steps(frames)
+        controls["frame"].value = (
+            self.suspect.start if self.suspect else [*self.examined.word_edges[:1, 0], 0][0]
+        )
+        controls["zoom"].value = first_zoom(frames)
+        controls["text"].value = self._typed = self.examined.text
+
+    def _follow(self, item: int, text: str) -> None:
+        """Catch up with a change of item or of text. A bad edit leaves the last good alignment."""
+        if item != self._item:
+            if item not in self._examined:
+                self._examined[item] = examine(self._sources[item])
+            self._item = item
+            self._open(self.controls)
+        elif text != self.examined.text:
+            if text != self._typed:
+                source = self._sources[item]
+                ids = source.vocab is None and all(word.isdecimal() for word in text.split())
+                self._edited = examine(
+                    replace(source, transcript=[*map(int, text.split())] if ids else text)
+                )
+                self._typed = text
+            if self._edited.problem:
+                self._complain(self._edited.problem)
+            else:
+                self._examined[item], self._suspect = replace(self._edited, text=text), 0
+
+    def _draw_view(self, item: int, text: str, **_: Any) -> list[Block]:
+        self._follow(item, text)
+        frame, zoom, layer = (self.controls[name].value for name in ("frame", "zoom", "layer"))
+        examined, alignment, ax = self.examined, self.examined.alignment, self._axes
+        view, differs = (
+            timeline.window_around(frame, zoom, len(examined.best)),
+            alignment.regret > 0,
+        )
+        marked = {
+            i for edit in examined.suspects for i in range(edit.index, edit.index + edit.count)
+        }
+        timeline.draw_waveform(ax["audio"], examined, view)
+        timeline.draw_path(
+            ax["greedy"], alignment, examined.best, view, "greedy", differs & (not examined.problem)
+        )
+        if examined.problem:
+            self._complain(self.problem or examined.problem)
+            timeline.time_axis(ax["greedy"], view, alignment.frame_seconds)
+            write(ax["lattice"], 0.5, 0.7, "No path spells this text, so only the model's own reading is drawn.", within="axes")
+        else:
+            timeline.draw_overview(ax["overview"], alignment, view)
+            timeline.draw_words(ax["words"], alignment, view, examined.word_edges, marked)
+            timeline.draw_path(ax["forced"], alignment, alignment.path, view, "forced", differs)
+            timeline.draw_regret(ax["regret"], alignment, view)
+            draw_lattice(ax["lattice"], self._bar, alignment, view, layer)
+            timeline.time_axis(ax["lattice"], view, alignment.frame_seconds)
+            for name in ("audio", "regret", "lattice"):
+                ax[name].axvline(frame + 0.5, color=INK, linewidth=0.7, linestyle=":")
+        self._findings.value = as_html(self._verdicts())
+        accept = self.buttons["accept"]
+        accept.description = f"Accept: {self.suspect}"[:70] if self.suspect else "Accept"
+        accept.disabled = self.buttons["next"].disabled = not self.suspect
+        self.buttons["listen"].disabled = not examined.audio
+        return [self._frame_in_words(frame), " ".join(() if examined.problem else alignment.notes)]
+
+    def _verdicts(self) -> list[Block]:
+        item = self.examined
+        if item.problem:
+            return ["No alignment", *map(str, item.findings)]
+        loss = item.alignment.loss
+        fit = f"best path {item.alignment.score:.1f}" if loss is None else f"loss {loss:.2f}"
+        suspects = [f"{edit.verdict}: {edit}" for edit in item.suspects[:3]] + ["..."] * (
+            len(item.suspects) > 3
+        )
+        headline = f"{plural(len(item.alignment.words), 'word')}, {fit}. {item.review.blocks()[0]}."
+        return [headline, *map(str, item.findings), *(["; ".join(suspects)] if suspects else [])]
+
+    def _frame_in_words(self, frame: int) -> str:
+        alignment = self.examined.alignment
+        scores = alignment.log_probs[frame]
+        top = ", ".join(
+            f"{timeline.sign_of(alignment, c)} {np.exp(scores[c]):.2f}"
+            for c in np.argsort(-scores, kind="stable")[:4].tolist()
+        )
+        forced = f"; the path takes {timeline.sign_of(alignment, alignment.path[frame])}, at a regret of {alignment.regret[frame]:.1f}"
+        return f"Frame {frame:,}: the model says {top}{'' if self.examined.problem else forced}."
+
+    def __repr__(self) -> str:
+        return "\n".join(map(str, [*self._verdicts(), *filter(None, [self.problem])]))
+
+
+def debug_ctc(
+    emissions: Any,
+    transcript: Any,
+    *,
+    vocab: Any = None,
+    audio: Any = None,
+    blank: int | None = None,
+    frame_seconds: float | None = None,
+    sample_rate: int = 16_000,
+    input_lengths: Any = None,
+    target_lengths: Any = None,
+) -> Debugger:
+    """Open the debugger on one item or on a batch.
+
+    Args:
+        emissions: (T, C) logits, probabilities or log-probabilities. For a batch, a list of
+            those, or (T, N, C), or (N, T, C).
+        transcript: Text, tokens or ids. For a batch, a list of those, or padded ids.
+        vocab, blank, frame_seconds: As for `ctc.align`.
+        audio: A file's path, (samples, rate), or samples at `sample_rate`. For a batch, a list.
+        input_lengths, target_lengths: The frames and labels of each item of a padded batch.
+    """
+    return Debugger(
+        sources_of(
+            emissions,
+            transcript,
+            vocab,
+            audio,
+            blank,
+            frame_seconds,
+            sample_rate,
+            input_lengths,
+            target_lengths,
+        )
+    )

@@ -1,0 +1,87 @@
+"""One item as the debugger holds it: aligned, reviewed and diagnosed, as far as that succeeds."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import as_array
+from ..audio import Audio
+from ..ctc import Alignment, Edit, Finding, Review, diagnose
+from ..ctc.items import Source
+from ..ctc.review import review_alignment
+from ..dtypes import Array
+from .look import binned
+
+
+@dataclass(frozen=True, eq=False)
+class Examined:
+    """If the transcript cannot be aligned, `problem` says why, and the alignment is of no text."""
+
+    review: Review
+    findings: tuple[Finding, ...]
+    audio: Audio | None
+    text: str
+    problem: str | None = None
+
+    @property
+    def alignment(self) -> Alignment:
+        """The best path."""
+        return self.review.alignment
+
+    @cached_property
+    def best(self) -> Array:
+        """The likeliest class of each frame."""
+        return self.alignment.log_probs.argmax(1)
+
+    @cached_property
+    def suspects(self) -> tuple[Edit, ...]:
+        """The edits that are worth a look: the judged ones, or all if none is."""
+        edits = () if self.problem else self.review.edits
+        return tuple(edit for edit in edits if edit.verdict != "unsure") or edits
+
+    @cached_property
+    def word_edges(self) -> Array:
+        """Each word's first frame and the one after its last, (words, 2)."""
+        return np.array([(word.start, word.end) for word in self.alignment.words], int).reshape(
+            -1, 2
+        )
+
+    @cached_property
+    def loudness(self) -> Array:
+        """The audio's largest amplitude in every 10 ms, so that a wide view need not read it all."""
+        if self.audio is None:
+            return np.zeros(1)
+        count = max(1, round(self.audio.seconds * 100))
+        highs, lows = (
+            binned(self.audio.samples, extreme, count)[1] for extreme in (np.maximum, np.minimum)
+        )
+        return np.maximum(highs, -lows)
+
+    def word_at(self, frame: int) -> int | None:
+        """The number of the word that a frame lies in or after."""
+        return (
+            max(0, int(self.word_edges[:, 0].searchsorted(frame, "right")) - 1)
+            if len(self.word_edges)
+            else None
+        )
+
+
+def examine(source: Source, alignment: Alignment | None = None) -> Examined:
+    """Align, review and diagnose. Only emissions or a vocabulary that cannot be read raise."""
+    problem, targets = None, source.transcript
+    try:
+        alignment = alignment or source.aligned(source.transcript)
+        targets = alignment.transcript.labels
+    except ValueError as error:
+        alignment, problem = source.aligned([]), f"Cannot align: {error}."
+    findings: tuple[Finding, ...] = ()
+    if alignment.scores.shape == alignment.log_probs.shape:  # A wildcard is no label of the loss.
+        scores = np.reshape(as_array(source.emissions), alignment.log_probs.shape)
+        found = diagnose(scores, targets, blank=alignment.blank, vocab=source.vocab).findings
+        # The debugger takes logits and probabilities as they come.
+        findings = tuple(
+            replace(f, item=None) for f in found if f.code not in ("logits", "probabilities")
+        )
+    text = source.transcript if isinstance(source.transcript, str) else alignment.transcript.text
+    return Examined(review_alignment(alignment), findings, source.audio, text, problem)
