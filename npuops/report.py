@@ -47,6 +47,11 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + "s" * (count != 1)
 
 
+def nats(value: float) -> str:
+    """A loss, to no more digits than every CPU agrees on."""
+    return f"{value:.4f}" if abs(value) < 100 else f"{value:.1f}"
+
+
 def _shown(table: Table) -> tuple[list[list[str]], str]:
     hidden = len(table.rows) - table.most
     cells = [[str(cell) for cell in row] for row in table.rows[: table.most]]

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from .. import kernels
 from ..dtypes import Array
 from ..native.ctc_batch import require_room
-from ..report import Block, Report, Table, plural
+from ..report import Block, Report, Table, nats, plural
 from .decode import runs, shortfall
 from .emissions import Kind, read_emissions
 from .export import save
@@ -107,10 +107,10 @@ class Alignment(Report):
                 else f"{word.start}-{word.end}"
             )
 
-        loss = "" if self.loss is None else f", loss {self.loss:.4f}"
+        loss = "" if self.loss is None else f", loss {nats(self.loss)}"
         rows = [(w.text, when(w), f"{w.confidence:.2f}", f"{w.regret:.1f}") for w in self.words]
         return [
-            f"{plural(len(self.words), 'word')} in {plural(len(self.path), 'frame')}: best path {self.score:.4f}{loss}",
+            f"{plural(len(self.words), 'word')} in {plural(len(self.path), 'frame')}: best path {nats(self.score)}{loss}",
             Table(
                 ("word", "seconds" if self.frame_seconds else "frames", "confidence", "regret"),
                 rows,

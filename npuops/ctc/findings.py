@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from ..report import Block, Report, Table, plural
+from ..report import Block, Report, Table, nats, plural
 
 NOTE_CODES = ("half-precision", "zero-probability", "blank-collapse", "other-transcript")
 
@@ -32,7 +32,7 @@ class Finding:
         after = (
             ""
             if self.loss_after is None or self.severity == "note"
-            else f" The loss is then {self.loss_after:.4f}."
+            else f" The loss is then {nats(self.loss_after)}."
         )
         return f"{self.severity} [{self.code}{where}] {self.message} Fix: {self.fix}{after}"
 
@@ -99,7 +99,7 @@ class Diagnosis(Report):
                     r.frames,
                     r.labels,
                     r.spare_frames,
-                    "unknown" if r.loss is None else f"{r.loss:.4f}",
+                    "unknown" if r.loss is None else nats(r.loss),
                 )
                 for r in self.items
             ]

@@ -8,7 +8,7 @@ import numpy as np
 from .. import kernels
 from ..dtypes import Array
 from ..native.ctc_batch import as_labels, check_batch, checked_labels, require_room
-from ..report import Block, Report
+from ..report import Block, Report, nats
 from .decode import shortfall
 from .emissions import as_scores
 
@@ -40,7 +40,7 @@ class Lattice(Report):
         frames, states = self.posterior.shape
         problem = shortfall(self.states[1::2], frames)
         return [
-            f"Lattice of {frames:,} frames by {states:,} states: loss {self.nll:.4f}",
+            f"Lattice of {frames:,} frames by {states:,} states: loss {nats(self.nll)}",
             *([f"The target {problem}."] if problem else []),
         ]
 

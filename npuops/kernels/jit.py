@@ -20,7 +20,8 @@ _SOURCES = zlib.crc32(b"".join(p.read_bytes() for p in sorted(Path(__file__).par
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile an entry point that releases the GIL and is cached on disk."""
-    function.__qualname__ += f"_{_SOURCES:08x}"  # This names the cache file.
+    # This names the cache file. Numba would also mix up code with and without bounds checks.
+    function.__qualname__ += f"_{_SOURCES:08x}" + "_checked" * bool(numba.config.BOUNDSCHECK)
     compiled = numba.njit(function, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
     with suppress(RuntimeError):  # Raised when no folder is writable: compile in each process.
         compiled.enable_caching()

@@ -183,7 +183,13 @@ class Debugger(Explorer):
         if examined.problem:
             self._complain(self.problem or examined.problem)
             timeline.time_axis(ax["greedy"], view, alignment.frame_seconds)
-            write(ax["lattice"], 0.5, 0.7, "No path spells this text, so only the model's own reading is drawn.", within="axes")
+            write(
+                ax["lattice"],
+                0.5,
+                0.7,
+                "No path spells this text, so only the model's own reading is drawn.",
+                within="axes",
+            )
         else:
             timeline.draw_overview(ax["overview"], alignment, view)
             timeline.draw_words(ax["words"], alignment, view, examined.word_edges, marked)

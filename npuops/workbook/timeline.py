@@ -85,7 +85,9 @@ def draw_waveform(ax: Axes, item: Examined, view: range) -> None:
             item.loudness.max() or 1,
         )
         outline = np.c_[np.r_[x, x[::-1]], np.r_[highs, lows[::-1]] / peak]
-        ax.add_collection(PolyCollection([outline], color=GREY, linewidths=[0.3, 0.3]), autolim=False)
+        ax.add_collection(
+            PolyCollection([outline], color=GREY, linewidths=[0.3, 0.3]), autolim=False
+        )
 
 
 def draw_words(
