@@ -1,7 +1,7 @@
 """Judge a result against golden values, by one of the vendor's three precision standards."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -33,7 +33,9 @@ class Comparison(Report):
     reason: str
     figures: Mapping[str, float]
     errors: Array  # Each element's relative error as the standard defines it; inf for a mismatch.
-    limit: float | None = None  # The relative error that the standard watches.
+    limits: Mapping[str, float] = field(
+        default_factory=dict
+    )  # Its limits on relative errors, by name.
     worst: tuple[Element, ...] = ()
     mismatches: tuple[str, ...] = ()  # Of shape, dtype, NaN or inf. Any of them fails.
 
@@ -55,7 +57,7 @@ class _Ruling(NamedTuple):
     verdict: Verdict
     reason: str
     errors: Array
-    limit: float | None = None
+    limits: Mapping[str, float]
 
 
 def _verdict(passed: Any) -> Verdict:
@@ -73,6 +75,7 @@ def _equal(actual: Array, golden: Array) -> _Ruling:
         _verdict(not wrong.any()),
         f"The values have to be equal, and {wrong.sum():,} of {wrong.size:,} differ.",
         errors,
+        {},
     )
 
 
@@ -81,7 +84,12 @@ def _cann(actual: Array, golden: Array, dtype: str) -> _Ruling:
     errors = np.abs(actual - golden) / (np.abs(golden) + 1e-7)
     mean, most = errors.mean(), errors.max()
     reason = f"The mean relative error is {mean:.2e} (limit {limit:.2e}), and the largest {most:.2e} (limit {10 * limit:.2e})."
-    return _Ruling(_verdict(mean < limit and most < 10 * limit), reason, errors, limit)
+    return _Ruling(
+        _verdict(mean < limit and most < 10 * limit),
+        reason,
+        errors,
+        {"limit of the largest": 10 * limit, "limit of the mean": limit},
+    )
 
 
 def _torch_npu(actual: Array, golden: Array, dtype: str) -> _Ruling:
@@ -102,7 +110,7 @@ def _torch_npu(actual: Array, golden: Array, dtype: str) -> _Ruling:
         limit * actual.size,
     )
     reason = f"Of {actual.size:,} elements, {absolute:,} miss {limit:g} absolutely and {relative:,} relatively; it fails if both exceed {allowed:g}."
-    return _Ruling(_verdict(min(absolute, relative) <= allowed), reason, errors, limit)
+    return _Ruling(_verdict(min(absolute, relative) <= allowed), reason, errors, {"a miss": limit})
 
 
 def _cosine(actual: Array, golden: Array) -> float:
@@ -120,6 +128,7 @@ def _msprobe(actual: Array, golden: Array, dtype: str) -> _Ruling:
     )
     distance = np.abs(actual - golden)
     errors = distance / (np.abs(golden) + epsilon)
+    limits = {"fails if many exceed": coarse, "warns if some exceed": fine}
     if (cosine := _cosine(actual, golden)) <= 0.99:
         return _Ruling(
             "fail", f"The cosine similarity is {cosine:.4f}, and has to exceed 0.99.", errors, fine
@@ -139,7 +148,7 @@ def _msprobe(actual: Array, golden: Array, dtype: str) -> _Ruling:
     verdict: Verdict = (
         "fail" if shares[coarse] <= 1 - coarse else "pass" if shares[fine] > 1 - fine else "warning"
     )
-    return _Ruling(verdict, reason + ".", errors, fine)
+    return _Ruling(verdict, reason + ".", errors, limits)
 
 
 _RULES: dict[str, Callable[[Array, Array, str], _Ruling]] = {
@@ -203,7 +212,7 @@ def compare(actual: Any, expected: Any, standard: str = "cann") -> Comparison:
             mismatches.append(f"Dtype mismatch: actual is {dtype}, and expected is {other}.")
 
     actual, expected = actual.ravel(), expected.ravel()
-    (verdict, reason, errors, limit), wrong, distance = _judge(
+    (verdict, reason, errors, limits), wrong, distance = _judge(
         actual, expected, standard, dtype.name
     )
     figures = {
@@ -230,7 +239,7 @@ def compare(actual: Any, expected: Any, standard: str = "cann") -> Comparison:
         reason,
         figures,
         errors.reshape(shape),
-        limit,
+        limits,
         worst,
         tuple(mismatches),
     )

@@ -30,8 +30,8 @@ _LATER_CHECKS = (
     labels.id_shift,
     labels.out_of_range,
     labels.blank_in_targets,
-    labels.unknown_tokens,
     labels.counted_padding,
+    labels.unknown_tokens,
     fit.too_short,
     labels.missing_delimiter,
     scores.zero_probability,
@@ -116,9 +116,7 @@ def _read(
         vocabulary = None if vocab is None else _vocabulary(vocab, case.classes, best)
     except UnreadableError as error:
         case, vocabulary = case.found(error.finding), None
-    case = labels.wrong_blank(
-        replace(case, vocabulary=vocabulary), vocabulary.blank if vocabulary else None
-    )
+    case = labels.wrong_blank(replace(case, vocabulary=vocabulary))
     if vocabulary and vocabulary.blank != case.blank:
         case = replace(case, vocabulary=read_vocabulary(vocab, case.classes, case.blank, best))
     return case

@@ -61,6 +61,10 @@ class Vocabulary:
         """The label, one past the classes, that matches any speech."""
         return len(self.tokens)
 
+    def is_named_blank(self, label: int) -> bool:
+        """Whether a class's token says that it is a blank."""
+        return any(pattern.fullmatch(self.tokens[label]) for pattern in (_BLANK, _PAD))
+
     def token(self, label: int) -> str:
         """One label's token."""
         return WILDCARD if label == self.wildcard else self.tokens[label]
@@ -68,7 +72,12 @@ class Vocabulary:
     def text(self, labels: Iterable[int]) -> str:
         """What labels spell, with spaces between the words."""
         tokens = (" " if label == self.delimiter else self.token(label) for label in labels)
-        return ("" if self.has_words else " ").join(tokens).replace(WORD_START, " ").strip()
+        return self._joint.join(tokens).replace(WORD_START, " ").strip()
+
+    @cached_property
+    def _joint(self) -> str:
+        """Letters and subwords run together. Phonemes and bare ids stand apart."""
+        return "" if self.has_words or {*map(len, self.pieces)} == {1} else " "
 
     @property
     def has_words(self) -> bool:
@@ -149,6 +158,10 @@ def read_vocabulary(vocab: Any, classes: int, blank: int | None, best: Array) ->
             f"blank is {blank}, but there are {classes} classes; pass an index from 0 to {classes - 1}"
         )
     named = {} if vocab is None else _named_classes(vocab, classes, blank)
+    if len(named) < classes - 8 and best.size - len(named) in (0, 1):
+        raise ValueError(
+            f"the emissions have {best.size} frames of {classes} classes, and the vocabulary has {len(named)} tokens; transpose them to (frames, classes)"
+        )
     if blank is None:
         blank = 0 if vocab is None else _find_blank(named, classes, best)
     tokens = tuple(

@@ -17,7 +17,7 @@ from . import timeline
 from .examined import Examined, examine
 from .lattice_view import LAYERS, draw_lattice
 from .lettering import write
-from .look import INK, new_figure, panel
+from .look import new_figure, panel
 from .page import page_of
 from .shell import Explorer, choice, entry, ladder, row, slider
 
@@ -193,12 +193,14 @@ class Debugger(Explorer):
         else:
             timeline.draw_overview(ax["overview"], alignment, view)
             timeline.draw_words(ax["words"], alignment, view, examined.word_edges, marked)
+            gaps = [edit for edit in examined.suspects if edit.kind == "insert"]
+            timeline.draw_gaps(ax["words"], gaps, view)
             timeline.draw_path(ax["forced"], alignment, alignment.path, view, "forced", differs)
             timeline.draw_regret(ax["regret"], alignment, view)
             draw_lattice(ax["lattice"], self._bar, alignment, view, layer)
             timeline.time_axis(ax["lattice"], view, alignment.frame_seconds)
             for name in ("audio", "regret", "lattice"):
-                ax[name].axvline(frame + 0.5, color=INK, linewidth=0.7, linestyle=":")
+                timeline.cursor(ax[name], frame)
         self._findings.value = as_html(self._verdicts())
         accept = self.buttons["accept"]
         accept.description = f"Accept: {self.suspect}"[:70] if self.suspect else "Accept"

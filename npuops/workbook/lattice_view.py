@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from ..ctc import Alignment, Lattice, lattice
 from ..dtypes import Array
 from .lettering import key, shortened, write
-from .look import GREY, INK, ORANGE, PINK, binned, boxes, picture, shades
+from .look import GREY, INK, PINK, binned, boxes, picture, shades
 from .timeline import sign_of, strip
 
 LAYERS = ("posterior", "alpha", "beta", "gradient")
@@ -17,6 +17,7 @@ _WHOLE_CELLS = 2**22  # A lattice up to this size is computed once, exactly.
 _MOST_FRAMES, _MARGIN = 300, 100
 _DEPTH = 100  # Nats from a frame's best cell down to white.
 _UNREACHABLE = 205, 205, 205, 255
+_PATH = "#00B884"  # Bright enough to show on the darkest cell.
 _SCALES = {  # The palette, and the meaning of its two ends.
     "posterior": ("Blues", "0", "1"),
     "alpha": ("Blues", f"-{_DEPTH}", "0"),
@@ -97,7 +98,7 @@ def draw_lattice(ax: Axes, bar: Axes, alignment: Alignment, view: range, layer: 
     ax.plot(
         view.start + (edges[:-1] + edges[1:]) / 2,
         path + 0.5,
-        color=ORANGE,
+        color=_PATH,
         linewidth=1 if len(view) > 60 else 1.6,
     )
     if len(view) > _MOST_FRAMES:
@@ -131,7 +132,7 @@ def draw_lattice(ax: Axes, bar: Axes, alignment: Alignment, view: range, layer: 
     ax.hlines(forced + 0.5, view.start, view.stop, colors=PINK, linestyles="dashed", linewidths=1)
     _name_rows(ax, alignment, rows)
     write(ax, 0, 1, _TITLES[layer], align="left", within="axes", shift=(0, 9))
-    key(ax, {"best path": ORANGE, "forced blank": PINK, "unreachable": "#CDCDCD"}, shift=9)
+    key(ax, {"best path": _PATH, "forced blank": PINK, "unreachable": "#CDCDCD"}, shift=9)
     picture(bar, shades(np.linspace(0, 1, 64)[:, None], palette), (0, 1, 0, 1))
     write(bar, 1, [0.03, 0.97], [low, high], 8, GREY, align="left", shift=(3, 0))
 

@@ -1,13 +1,13 @@
 """The strips that share a time axis. Each draws only the frames in view."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.ticker import MaxNLocator
 
-from ..ctc import Alignment
+from ..ctc import Alignment, Edit
 from ..ctc.decode import runs
 from ..dtypes import Array
 from .examined import Examined
@@ -52,6 +52,11 @@ def time_axis(ax: Axes, view: range, seconds: float | None) -> None:
     write(ax, ticks / unit, 0, ["╵"] * len(ticks), 8, GREY, within="x", shift=(0, -7))
     write(ax, ticks / unit, 0, [f"{tick:.10g}" for tick in ticks], 8.5, within="x", shift=(0, -11))
     write(ax, 0.5, 0, "time (seconds)" if seconds else "frame", within="axes", shift=(0, -24))
+
+
+def cursor(ax: Axes, frame: int) -> None:
+    """Mark the chosen frame."""
+    ax.axvline(frame + 0.5, color=INK, linewidth=0.7, linestyle=":")
 
 
 def draw_overview(ax: Axes, alignment: Alignment, view: range) -> None:
@@ -121,6 +126,17 @@ def draw_words(
             places.append(middle)
             texts.append(text)
     write(ax, places, 0.5, texts)
+
+
+def draw_gaps(ax: Axes, insertions: Sequence[Edit], view: range) -> None:
+    """Mark where the model hears words that the text lacks."""
+    edges = (
+        np.array([(edit.start, edit.end) for edit in insertions], int)
+        .reshape(-1, 2)
+        .clip(view.start, view.stop)
+    )
+    starts, ends = edges[edges[:, 0] < edges[:, 1]].T
+    boxes(ax, starts, 0, ends - starts, 0.12, RED)
 
 
 def draw_path(

@@ -8,8 +8,8 @@ from ..ctc import align
 from ..report import Block, Table, plural
 from . import timeline
 from .debugger import first_zoom, zoom_steps
-from .lettering import shortened
-from .look import new_figure, panel
+from .lettering import key, shortened
+from .look import BLUE, ORANGE, new_figure, panel
 from .shell import Explorer, ladder, slider
 
 
@@ -46,11 +46,11 @@ def compare_runs(
         rows = [(a.words[i].text, edges[0][i, 0], *(f"{n:+}" for n in shifts[i])) for i in moved]
         said.append(Table(("word", "at frame", "start moved by", "end moved by"), rows, most=5))
 
-    figure = new_figure(3.3)
+    figure = new_figure(3.5)
     strips = ((0, 0.3), (0.33, 0.36), (0.78, 0.4))
     axes = [
         [panel(figure, 0.95, top + offset, 7.45, height, bare=True) for offset, height in strips]
-        for top in (0.12, 1.62)
+        for top in (0.32, 1.82)
     ]
 
     def draw(frame: int, zoom: int) -> list[Block]:
@@ -61,7 +61,9 @@ def compare_runs(
             timeline.draw_words(words, run, view, bounds, set(moved), shortened(name, 11))
             timeline.draw_path(path, run, run.path, view, "forced", a.path != b.path)
             timeline.draw_regret(regret, run, view)
+            timeline.cursor(regret, frame)
         timeline.time_axis(axes[1][2], view, a.frame_seconds)
+        key(axes[0][0], {"differs between the runs": ORANGE, "the same": BLUE})
         return said
 
     start = edges[0][moved[0], 0] if moved else 0

@@ -1,5 +1,6 @@
 """A call under examination, and the measure of whether a repair mends it."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -96,7 +97,7 @@ class Fit:
 
     errors: int  # The edit distance.
     by_chance: int  # The same against the reversed labels: what an unrelated text would score.
-    labels: int
+    choices: float  # The log of the number of texts of this length: how hard they are to guess.
     length: int  # The longer of the two readings, summed over the items.
 
     @property
@@ -107,7 +108,7 @@ class Fit:
     @property
     def skilled(self) -> bool:
         """Whether the model reads these labels better than luck would."""
-        exact = self.errors == 0 and self.labels >= 3
+        exact = self.errors == 0 and self.choices > 6
         return exact or (
             self.by_chance - self.errors >= max(4.5, 0.13 * self.length) and self.error_rate < 0.72
         )
@@ -123,12 +124,15 @@ class Fit:
 
 def fit_of(items: Iterable[Item], blank: int) -> Fit:
     """Compare the greedy readings with the labels."""
-    totals = np.zeros(4, int)
+    errors = by_chance = length = 0
+    choices = 0.0
     for item in items:
         heard, labels = collapse(item.best, blank), item.labels.tolist()
-        distances = Levenshtein.distance(heard, labels), Levenshtein.distance(heard, labels[::-1])
-        totals += *distances, len(labels), max(len(heard), len(labels))
-    return Fit(*totals.tolist())
+        errors += Levenshtein.distance(heard, labels)
+        by_chance += Levenshtein.distance(heard, labels[::-1])
+        choices += len(labels) * math.log(max(item.padded.shape[1] - 1, 1))
+        length += max(len(heard), len(labels))
+    return Fit(errors, by_chance, choices, length)
 
 
 def halves_loss(before: Sequence[Item], blank: int, after: Sequence[Item], new_blank: int) -> bool:

@@ -16,8 +16,8 @@ _SHIFTS = (-1, 1, -2, 2, -3, 3, -4, 4)
 _WORTHWHILE_GAIN = 3  # Nats.
 
 
-def wrong_blank(case: Case, named: int | None) -> Case:
-    """Another class behaves as the blank. `named` is the vocabulary's blank."""
+def wrong_blank(case: Case) -> Case:
+    """Another class behaves as the blank."""
     items, valid = case.sound, 0 <= case.blank < case.classes
     best = np.concatenate([np.zeros(0, int), *(item.best for item in items)])
     share = np.bincount(best, minlength=case.classes) / max(best.size, 1)
@@ -29,9 +29,7 @@ def wrong_blank(case: Case, named: int | None) -> Case:
     ][:3]
 
     def takes_over(rival: int) -> bool:
-        if not valid:
-            return True
-        if rival == named and share[rival] > 0.3 and share[case.blank] < 0.05:
+        if rival == named and misnamed and share[rival] > 0.3 and share[case.blank] < 0.05:
             return True
         after = fit_of(items, rival)
         return (
@@ -40,8 +38,10 @@ def wrong_blank(case: Case, named: int | None) -> Case:
             and halves_loss(items, case.blank, items, rival)
         )
 
-    before = fit_of(items, case.blank)
+    named = case.vocabulary.blank if case.vocabulary else None
     if valid:
+        before = fit_of(items, case.blank)
+        misnamed = case.vocabulary and not case.vocabulary.is_named_blank(case.blank)
         rival = next(filter(takes_over, rivals), None)
     else:
         rival = (
@@ -163,7 +163,12 @@ def unknown_tokens(case: Case, item: Item) -> tuple[Finding, Item] | None:
         )
     else:  # Without names: one id fills the target, and a model that is sure of itself never says it.
         sure = not item.lost and sureness(item.scores, case.blank) > SURE
-        swamped = share > 0.6 and labels.size >= 8 and sure and commonest not in item.best
+        swamped = (
+            share > 0.6
+            and min(labels.size, case.classes) >= 8
+            and sure
+            and commonest not in item.best
+        )
     if swamped:
         message = f"{share:.0%} of the labels are {case.name(commonest)}: the tokenizer did not know the text's letters."
         return Finding(
@@ -189,6 +194,8 @@ def counted_padding(case: Case, item: Item) -> tuple[Finding, Item] | None:
     """A target that ends in a run of one id which the model never emits."""
     values, starts, ends = runs(item.labels)
     if item.lost or not values.size or ends[-1] - starts[-1] < 3 or values[-1] in item.best:
+        return None
+    if case.vocabulary and values[-1] == case.vocabulary.unknown:
         return None
     cut = replace(item, labels=item.labels[: starts[-1]])
     message = f"The target ends in {ends[-1] - starts[-1]} times {case.name(values[-1])}, which the model does not emit: padding is being counted."

@@ -12,12 +12,10 @@ from ..shell import Explorer, slider
 
 
 def _example() -> tuple[Any, Any]:
-    classes, centres = np.arange(12), np.array([[4], [5], [6], [7]])
-    input, target = (
-        to_log_probs(-((classes - centres - move) ** 2) / spread, "logits")
-        for move, spread in ((1, 8), (0, 4))
-    )
-    return input, np.exp(target)
+    """Four bumps, and a model whose own are twice as flat and one class to the right."""
+    bump = -((np.arange(12.0) - 5) ** 2) / 4
+    logits = np.array([np.roll(bump, shift) for shift in (0, -1, 1, 2)])
+    return to_log_probs(np.roll(logits, 1, 1) / 2, "logits"), np.exp(to_log_probs(logits, "logits"))
 
 
 def explore_kl_div(input: Any = None, target: Any = None) -> Explorer:
@@ -60,7 +58,12 @@ def explore_kl_div(input: Any = None, target: Any = None) -> Explorer:
         bottom.set_ylim(min(-0.1, 1.1 * mass[:, 2].min()), max(0.3, 1.1 * mass[:, 2].max()))
         caption(top, f"Row {row}", y="probability")
         key(top, {"target": BLUE, "exp(input)": ORANGE})
-        caption(bottom, f"Its terms, which add up to {terms.sum():.3f}", "class", "nats")
+        caption(
+            bottom,
+            f"Its terms, which add up to {round(float(terms.sum()), 3) + 0.0:.3f}",
+            "class",
+            "nats",
+        )
 
         divisors = {"sum": 1, "batchmean": len(x), "mean": x.size}
         results = {name: float(kl_div(x, p, name)) for name in divisors}
@@ -71,7 +74,7 @@ def explore_kl_div(input: Any = None, target: Any = None) -> Explorer:
             table,
             1,
             y,
-            [f"{value:.4f}" for value in results.values()],
+            [f"{round(value, 4) + 0.0:.4f}" for value in results.values()],
             10,
             align="right",
             bold=True,
@@ -85,7 +88,7 @@ def explore_kl_div(input: Any = None, target: Any = None) -> Explorer:
             GREY,
             align="left",
         )
-        return ", ".join(f"{name} = {value:.4f}" for name, value in results.items())
+        return ", ".join(f"{name} = {round(value, 4) + 0.0:.4f}" for name, value in results.items())
 
     controls = {
         "move": slider("move the input", 0, -min(classes, 6), min(classes, 6)),

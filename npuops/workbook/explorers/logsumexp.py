@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from ...arrays import as_array
-from ...dtypes import Array
+from ...dtypes import FLOAT32, Array
+from ...native.result import rounded
 from ...ops.logsumexp import logsumexp
 from ...plan import explain
 from ..lettering import write
@@ -49,7 +50,7 @@ def explore_logsumexp(x: Any = (88, 90, 85, 89)) -> Explorer:
 
     def draw(values: str, offset: int, shifted: bool, step: int) -> str:
         try:
-            row = np.array(values.replace(",", " ").split(), np.float32) + offset
+            row = rounded(np.array(values.replace(",", " ").split(), float) + offset, FLOAT32)
             row.max()
         except ValueError:
             raise ValueError(

@@ -31,9 +31,9 @@ def _explorer(
     standard: str = "cann",
 ) -> Explorer:
     figure = new_figure(3.5)
-    histogram, field = panel(figure, 0.75, 0.65, 4.2, 2.3), panel(figure, 5.7, 0.65, 2.6, 2.3)
+    histogram, field = panel(figure, 0.75, 0.65, 4.2, 2.3), panel(figure, 5.65, 0.65, 2.55, 2.3)
     bar, verdicts = (
-        panel(figure, 8.4, 0.65, 0.1, 2.3, bare=True),
+        panel(figure, 8.28, 0.65, 0.1, 2.3, bare=True),
         panel(figure, 0.75, 0.05, 8, 0.25, bare=True),
     )
     histogram.set(xlim=(_LOWEST, _HIGHEST), xticks=range(_LOWEST, _HIGHEST + 1, 2))
@@ -51,20 +51,22 @@ def _explorer(
                 f"there is nothing to draw: {' '.join(report.mismatches) or 'the arrays are empty'}"
             )
         counts, edges = np.histogram(_exponents(report.errors), 50, (_LOWEST, _HIGHEST))
-        histogram.set_ylim(0, 1.15 * counts.max())
+        histogram.set_ylim(0, 1.2 * counts.max())
         boxes(histogram, edges[:-1], 0, 0.18, counts, BLUE)
-        if report.limit:
-            histogram.axvline(np.log10(report.limit), color=RED, linestyle="--", linewidth=1.2)
+        for height, (name, limit) in zip((0.97, 0.9), report.limits.items(), strict=False):
+            histogram.axvline(
+                np.log10(limit), ymax=height + 0.03, color=RED, linestyle="--", linewidth=1.1
+            )
             write(
                 histogram,
-                np.log10(report.limit),
-                0.96,
-                f"limit {report.limit:.1e}",
-                8.5,
+                np.log10(limit),
+                height,
+                name,
+                8,
                 RED,
-                align="left",
+                align="right",
                 within="x",
-                shift=(4, 0),
+                shift=(-3, 0),
             )
         caption(histogram, heading, f"relative error, as {standard} defines it", "elements", 40)
 
@@ -72,13 +74,19 @@ def _explorer(
         worst = binned(binned(table, np.maximum, 60)[1].T, np.maximum, 60)[1].T
         extent = -0.5, table.shape[1] - 0.5, -0.5, len(table) - 0.5
         field.set(xlim=extent[:2], ylim=extent[:1:-1])
-        picture(
-            field, shades((_exponents(worst) - _LOWEST) / (_HIGHEST - _LOWEST), "cividis"), extent
-        )
+        high = np.ceil(_exponents(worst).max())  # Three powers of ten, up to the worst error.
+        picture(field, shades(1 + (_exponents(worst) - high) / 3 - (worst == 0), "cividis"), extent)
         caption(field, "Where the errors are", "last axis", "other axes", 32)
         picture(bar, shades(np.linspace(0, 1, 64)[:, None], "cividis"), (0, 1, 0, 1))
         write(
-            bar, 1, [0.02, 0.5, 0.98], ["1e-9", "1e-4", "10"], 8, GREY, align="left", shift=(3, 0)
+            bar,
+            1,
+            [0.02, 0.98],
+            [f"≤1e{high - 3:.0f}", f"1e{high:.0f}"],
+            8,
+            GREY,
+            align="left",
+            shift=(3, 0),
         )
         words = [f"{name}: {r.verdict}" for name, r in reports.items()]
         inks = [{"pass": BLUE, "warning": ORANGE}.get(r.verdict, RED) for r in reports.values()]

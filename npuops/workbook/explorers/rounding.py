@@ -41,7 +41,8 @@ def _line(ax: Axes, name: str, exact: float, stored: float, dtype: DType) -> str
     ax.plot(places[2:], np.zeros(7), "|", color=GREY, markersize=12)
     digits = 9 if dtype.itemsize == 4 else 5
     write(ax, places[2:], -0.3, [number(tick, digits) for tick in ticks], 7 if digits == 9 else 8.5)
-    ax.plot(places[0], 0.22, "v", color=RED, markersize=8, clip_on=False)
+    arrow = ">" if exact > high else "<" if exact < low else "v"
+    ax.plot(places[0], 0.22, arrow, color=RED, markersize=8, clip_on=False)
     ax.plot(places[1], 0, "o", color=BLUE, markersize=9, clip_on=False)
     side = "right" if places[0] > 0.85 else "left" if places[0] < 0.15 else "center"
     write(ax, places[0], 0.52, f"exact {number(exact, digits + 1)}", 9, RED, align=side)

@@ -1,0 +1,59 @@
+"""Imports go one way, and the heavy libraries stay in their own layer."""
+
+import ast
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+import npuops
+
+ROOT = Path(npuops.__file__).parent
+LAYERS = [
+    "kernels",
+    "native",
+    "ops",
+    "ctc",
+    "samples",
+    "workbook",
+    "cli",
+]  # Above the shared rules.
+BESIDE_OPS = {"catalogue": "ops", "comparison": "ops"}
+HOMES = {
+    "numba": "kernels",
+    "llvmlite": "kernels",
+    "matplotlib": "workbook",
+    "ipywidgets": "workbook",
+    "torch": None,
+}
+MODULES = [
+    path
+    for path in sorted(ROOT.rglob("*.py"))
+    if path.parent != ROOT or not path.stem.startswith("__")
+]
+
+
+def layer_of(module):
+    name = BESIDE_OPS.get(part := [*module.split("."), ""][1], part)
+    return LAYERS.index(name) if name in LAYERS else -1
+
+
+def imports_of(path):
+    package = ".".join(path.relative_to(ROOT.parent).parts[:-1])
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{base}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("path", MODULES, ids=lambda path: path.relative_to(ROOT).as_posix())
+def test_imports_go_one_way(path):
+    module = ".".join(path.relative_to(ROOT.parent).with_suffix("").parts)
+    for imported in imports_of(path):
+        library = imported.split(".")[0]
+        if library == "npuops":
+            assert layer_of(imported) <= layer_of(module), imported
+        elif library in HOMES:
+            assert module.split(".")[1] == HOMES[library], imported
