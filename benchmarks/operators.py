@@ -16,11 +16,12 @@ import numpy as np
 import optax
 import scipy.special
 import torch
-from timing import best_seconds, duration
 from torch.nn import functional
 
 import npuops
 from npuops.dtypes import DEVICE_DTYPES, FLOATS, Array, as_dtype
+
+from timing import best_seconds, duration
 
 
 @dataclass(frozen=True)
@@ -262,7 +263,7 @@ def main() -> None:
         name = (
             " ".join(map(str, words))
             .removeprefix("reduction ")
-            .replace("True", "grad")
+            .replace(" True", " grad")
             .replace(" False", "")
         )
         if not all(word in name for word in options.words):

@@ -33,7 +33,7 @@ class Spec:
         return f"Spec({self.shape}, {self.dtype.name!r})"
 
     def __str__(self) -> str:
-        return f"{self.dtype.name}{list(self.shape)}"
+        return f"{self.dtype.name}[{','.join(map(str, self.shape))}]"
 
 
 def as_array(value: Any) -> Array:

@@ -102,7 +102,7 @@ def _torch_npu(actual: Array, golden: Array, dtype: str) -> _Ruling:
             _verdict(not misses),
             f"bfloat16 allows no miss of allclose(rtol=1e-3, atol=1e-3), and there are {misses:,}.",
             errors,
-            limit,
+            {"a miss": limit},
         )
     absolute, relative, allowed = (
         int((distance > limit).sum()),
@@ -131,14 +131,17 @@ def _msprobe(actual: Array, golden: Array, dtype: str) -> _Ruling:
     limits = {"fails if many exceed": coarse, "warns if some exceed": fine}
     if (cosine := _cosine(actual, golden)) <= 0.99:
         return _Ruling(
-            "fail", f"The cosine similarity is {cosine:.4f}, and has to exceed 0.99.", errors, fine
+            "fail",
+            f"The cosine similarity is {cosine:.4f}, and has to exceed 0.99.",
+            errors,
+            limits,
         )
     if distance.max() < 1e-3:
         return _Ruling(
             "pass",
             f"The largest absolute error, {distance.max():.2e}, is below 0.001.",
             errors,
-            fine,
+            limits,
         )
     shares = {limit: float(np.mean(errors < limit)) for limit in (coarse, fine)}
     reason = "; ".join(

@@ -3,6 +3,7 @@
 import ml_dtypes
 import numpy as np
 from hypothesis import strategies as st
+
 from oracle import log_softmax
 
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from cases import BFLOAT16
-from oracle import log_softmax
 
 from npuops import ctc, samples
+
+from cases import BFLOAT16
+from oracle import log_softmax
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import npuops
+from npuops import ctc, samples
+
 import oracle
 import planted
-from npuops import ctc, samples
 
 CLIP = samples.speech("austen_0880")
 

@@ -1,13 +1,14 @@
 """The CTC loss and gradient against enumeration, the oracle and finite differences."""
 
 import numpy as np
-import oracle
 import pytest
-from cases import FLOATS, assert_close, ctc_batch
 from hypothesis import given
 from hypothesis import strategies as st
 
 import npuops
+
+import oracle
+from cases import FLOATS, assert_close, ctc_batch
 
 
 @given(

@@ -8,8 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-import planted
 from npuops import ctc, samples
+
+import planted
 from oracle import log_softmax
 
 CLIPS = {name: planted.speech(name) for name in samples.NAMES}

@@ -15,12 +15,13 @@ import webvtt
 from PIL import Image
 from praatio import textgrid
 
-import planted
 from npuops import ctc, samples
 from npuops.catalogue import OPERATORS
 from npuops.cli import main
 from npuops.cli.lab import copy_lessons
 from npuops.ctc.reading import read_emissions_file, read_vocabulary_file
+
+import planted
 
 CLIP, NPZ = samples.speech("austen_0880"), str(samples.FOLDER / "austen_0880.npz")
 TABLE = np.array([[0.5, -1.25, 2e-05], [1.5, 0.25, -3.0], [-2.0, 7.5, 0.125]])

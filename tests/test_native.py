@@ -1,12 +1,13 @@
 """Each vendor function's own habits, as its C++ has them."""
 
 import numpy as np
-import oracle
 import pytest
-from cases import BFLOAT16, assert_close, ctc_batch
 
 import npuops
 from npuops import Spec, UnsupportedError, explain, native
+
+import oracle
+from cases import BFLOAT16, assert_close, ctc_batch
 
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 

@@ -1,13 +1,14 @@
 """sum, logsumexp, reciprocal and kl_div against the float64 oracle."""
 
 import numpy as np
-import oracle
 import pytest
-from cases import COMPLEX, DTYPES, EXACT, FLOATS, assert_close, axes_of, random_array, views
 from hypothesis import given
 from hypothesis import strategies as st
 
 import npuops
+
+import oracle
+from cases import COMPLEX, DTYPES, EXACT, FLOATS, assert_close, axes_of, random_array, views
 
 INF, NAN = np.inf, np.nan
 

@@ -6,10 +6,11 @@ from itertools import product
 
 import numpy as np
 import pytest
-from cases import DTYPES
 
 import npuops
 from npuops import CHIPS, Spec, UnsupportedError, explain, find_chip, native
+
+from cases import DTYPES
 
 LABELS = np.array([[1, 2], [2, 0]]), [2, 2], [2, 1]
 CALLS = {

@@ -5,8 +5,9 @@ import sys
 import numpy as np
 import pytest
 
-import planted
 from npuops import ctc, samples
+
+import planted
 
 CLIP = samples.speech("austen_0880")
 

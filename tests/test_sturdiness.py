@@ -9,9 +9,10 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from cases import ctc_batch
 
 import npuops
+
+from cases import ctc_batch
 
 
 def everything(_=None):

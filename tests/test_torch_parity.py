@@ -4,9 +4,10 @@ from itertools import product
 
 import numpy as np
 import pytest
-from cases import DTYPES, FLOATS, assert_close, ctc_batch
 
 import npuops
+
+from cases import DTYPES, FLOATS, assert_close, ctc_batch
 
 SPECIAL = [0.0, -0.0, 1.0, -2.0, 0.25, 1e-40, np.inf, -np.inf, np.nan]
 

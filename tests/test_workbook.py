@@ -8,8 +8,9 @@ import pytest
 import soundfile
 
 import npuops
-import planted
 from npuops import samples, workbook
+
+import planted
 
 CLIP, OTHER = samples.speech("austen_0880"), samples.speech("austen_0890")
 WRONG = "He was an ill disposed old man."

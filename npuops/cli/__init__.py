@@ -18,7 +18,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for module in (lab, explain, ctc, compare):
         module.add_to(commands)
-    options, options.unknown = parser.parse_known_args(arguments)
+    options, unknown = parser.parse_known_args(arguments)
+    options.unknown = unknown
     if options.unknown and options.command != "lab":  # Those are JupyterLab's.
         parser.error(f"unrecognized arguments: {' '.join(options.unknown)}")
     if isinstance(sys.stdout, io.TextIOWrapper):

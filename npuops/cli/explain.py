@@ -58,7 +58,7 @@ def _arguments(options: Namespace, parameters: Any) -> dict[str, Any]:
     """The operator's arguments by name, with a Spec for each array."""
     x = Spec(options.shape, options.dtype)
     options.dim = None if options.dim is None else [axis for axes in options.dim for axis in axes]
-    given = {next(iter(parameters)): x} | {
+    given: dict[str, Any] = {next(iter(parameters)): x} | {
         name: [] for name in _PARAMETERS["dim"] if name in parameters
     }
     for option, names in _PARAMETERS.items():

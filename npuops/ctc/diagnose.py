@@ -125,7 +125,7 @@ def _read(
 def _as_blank(blank: Any) -> int:
     """Anything but an integer is no class, which the check of the blank then reports."""
     value = blank.item() if getattr(blank, "shape", None) == () else blank
-    return int(value) if isinstance(value, Integral) and abs(value) < 2**31 else -1
+    return int(value) if isinstance(value, Integral) and abs(int(value)) < 2**31 else -1
 
 
 def _is_text(targets: Any) -> bool:

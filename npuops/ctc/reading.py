@@ -83,7 +83,7 @@ def _read_table(path: Path) -> Array:
         )
         while cells and not cells[-1].strip():
             cells.pop()
-        if not cells or line.startswith("#"):
+        if not cells or line.startswith("# "):
             continue
         values = [_number(cell) for cell in cells]
         numbers = [value for value in values if value is not None]
@@ -109,9 +109,11 @@ def read_vocabulary_file(path: Path) -> Any:
     """vocab.json, a token a line with or without ids, or one line of characters."""
     if path.suffix.lower() == ".json":
         return read_json(path)
-    lines = read_text(path).rstrip("\n").split("\n")
-    if len(filled := [line for line in lines if line]) == 1:
-        return _unquoted(filled[0])
+    # One space is a token. A longer run of them is a stray line.
+    lines = re.sub(r"(?m)^[ \t]{2,}(\n|$)", "", read_text(path)).rstrip("\n").split("\n")
+    if len(filled := [line for line in lines if line.strip()]) == 1:
+        characters = _unquoted(filled[0].rstrip(" "))
+        return characters + " " * (" " not in characters and filled[0].endswith(" "))
     for pattern in (_TOKEN_AND_ID, _ID_AND_TOKEN):
         matches = [pattern.fullmatch(line) for line in filled]
         if len(filled) > 1 and all(matches[1:]):  # The first line may be a header.

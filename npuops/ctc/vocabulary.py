@@ -105,14 +105,10 @@ class Vocabulary:
 
 def _named_classes(vocab: Any, classes: int, blank: int | None) -> dict[int, str]:
     if isinstance(vocab, Mapping):
-        by_token = all(isinstance(key, str) for key in vocab) and not all(
-            isinstance(v, str) for v in vocab.values()
-        )
-        pairs = (
-            [(i, t) for t, i in vocab.items()]
-            if by_token
-            else [(int(i), t) for i, t in vocab.items()]
-        )
+        # JSON turns ids into text where they are keys, and people sometimes do it to values.
+        by_id = all(str(key).isdecimal() and isinstance(value, str) for key, value in vocab.items())
+        entries = vocab.items() if by_id else ((i, token) for token, i in vocab.items())
+        pairs = [(int(i) if str(i).isdecimal() else i, token) for i, token in entries]
     elif isinstance(vocab, str | list | tuple | np.ndarray):
         # A list that is one short leaves out the blank, wherever that is.
         gap = blank if blank is not None and len(vocab) == classes - 1 else len(vocab)

@@ -25,7 +25,7 @@ def _series(
     degree = degrees[x.dtype != FLOAT32]
     tail = Polynomial(terms[1:]).convert(span, Chebyshev)
     surplus = Chebyshev([0] * degree + list(tail.coef[degree:]), span).convert(kind=Polynomial)
-    coefficients = [terms[0], *(terms[1 : degree + 1] - surplus.coef[:degree])]
+    coefficients = [terms[0], *np.subtract(terms[1 : degree + 1], surplus.coef[:degree])]
     # Horner's rule on pairs of terms, which halves the chain of dependent instructions.
     square = x * x
     pairs = [coefficients[n : n + 2] for n in range(0, degree + 1, 2)]

@@ -6,7 +6,7 @@ from ..dtypes import Array, DType
 from .lanes import LANES, Lanes, lanewise, larger, smaller, where
 from .storage import load, memory_of, store, typed
 from .team import in_tasks
-from .walk import elementwise_layout, locate_tile, read_walk, tiles_of, whole_pairs
+from .walk import contiguous_part, elementwise_layout, locate_tile, read_walk, tiles_of
 
 _GRAIN = 1 << 15
 _invert = lanewise(lambda x: x.like(1) / x)
@@ -28,7 +28,7 @@ def _reciprocal_task(task: int, table: Array, x: Array, saturating: bool, out: A
     walk = read_walk(table)
     for tile in tiles_of(walk, task):
         first, _, place, width = locate_tile(table, walk, task, tile)
-        quick = 0 if saturating or walk.out_step != 1 else whole_pairs(walk.x_step, width)
+        quick = 0 if saturating or walk.out_step != 1 else contiguous_part(walk.x_step, width, 1)
         for j in range(0, quick, LANES):
             store(out, place + j, 1, LANES, _invert(load(x, first + j, 1, LANES, out, 1)))
         for j in range(quick, width, LANES):
@@ -56,9 +56,8 @@ def _saturate_task(task: int, x: Array) -> None:
         store(x, j, 1, x.size - j, _saturated(load(x, j, 1, x.size - j, x, 0)))
 
 
-_run_real, _run_complex, _run_saturate = map(
-    in_tasks, (_reciprocal_task, _complex_task, _saturate_task)
-)
+_run_real, _run_complex = in_tasks(_reciprocal_task), in_tasks(_complex_task)
+_run_saturate = in_tasks(_saturate_task)
 
 
 def reciprocal(x: Array, dtype: DType, saturating: bool) -> Array:

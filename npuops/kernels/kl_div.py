@@ -12,7 +12,7 @@ from .lanes import LANES, Lanes, add, add_up, filled, lanewise, smaller, where
 from .layout import Layout, Walk
 from .storage import load, memory_of, store, typed, zeros
 from .team import in_tasks
-from .walk import elementwise_layout, example_of, locate_tile, read_walk, tiles_of, whole_pairs
+from .walk import contiguous_part, elementwise_layout, example_of, locate_tile, read_walk, tiles_of
 
 _GRAIN = 1 << 15
 _lowest = lanewise(lambda lowest, target: smaller(where(target == 0, np.nan, target), lowest))
@@ -27,7 +27,7 @@ def _tile_of(formula: Callable[[Lanes, Lanes], Lanes]) -> Callable[..., Any]:
     def tile(walk: Walk, located: Any, x: Array, y: Array, like: Array, terms: Array) -> Any:
         x_first, y_first, place, width = located
         partial, lowest = zeros(like), filled(zeros(like), 1)
-        quick = whole_pairs(walk.x_step, width) if walk.y_step == walk.out_step == 1 else 0
+        quick = contiguous_part(walk.x_step, width, 1) if walk.y_step == walk.out_step == 1 else 0
         for j in range(0, quick, LANES):
             target = load(y, y_first + j, 1, LANES, like, 0)
             value = term(load(x, x_first + j, 1, LANES, like, 0), target)

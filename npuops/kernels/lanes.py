@@ -15,6 +15,8 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.types.containers import Tuple
+from numba.core.types.misc import unliteral
 from numba.extending import intrinsic, models, register_model
 from numba.np.numpy_support import as_dtype, from_dtype
 
@@ -179,7 +181,7 @@ def lanes_of(builder: Any, numba_type: Any, value: Any) -> Lanes:
     """Wrap a compiled value. A number is copied to every lane."""
     if isinstance(numba_type, LanesType):
         return Lanes(builder, value, numba_type.dtype)
-    dtype = as_dtype(types.unliteral(numba_type))
+    dtype = as_dtype(unliteral(numba_type))
     first = builder.insert_element(vector_type(dtype)(ir.Undefined), value, cgutils.int32_t(0))
     return Lanes(builder, first, dtype).take([0] * LANES)
 
@@ -213,12 +215,12 @@ def lanewise(function: Callable[..., Any]) -> Any:
 def _llvm_type(numba_type: Any) -> Any:
     if isinstance(numba_type, LanesType):
         return vector_type(numba_type.dtype)
-    return element_type(as_dtype(types.unliteral(numba_type)))
+    return element_type(as_dtype(unliteral(numba_type)))
 
 
 def _numba_type(result: Any) -> Any:
     if not isinstance(result, Lanes):
-        return types.Tuple([_numba_type(part) for part in result])
+        return Tuple([_numba_type(part) for part in result])
     is_vector = isinstance(result.value.type, ir.VectorType)
     return LanesType(result.dtype) if is_vector else from_dtype(result.dtype)
 

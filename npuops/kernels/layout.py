@@ -18,7 +18,17 @@ from .storage import BLOCK
 
 _NARROW = 128  # Rows shorter than this are joined, so that no lane idles.
 _SHORT = 6  # A run below this length wastes so many lanes that gathering is quicker.
+_FEWEST_TASKS = 3  # With less work, a second thread costs more than it saves.
 _MOST_PARTS = 32  # A reduction with fewer tiles than this is also cut along its reduced axes.
+
+
+class Sizes(NamedTuple):
+    """How a kernel likes its work cut. The depths bound how many float32 additions pile up."""
+
+    task: int  # Elements.
+    panel: int = 1  # Elements, when taken along.
+    depth_along: int = 1
+    depth_across: int = 1
 
 
 class _Axis(NamedTuple):
@@ -83,10 +93,8 @@ def origin_of(shape: Shape, steps: Shape) -> int:
     return sum((n - 1) * -step for n, step in zip(shape, steps, strict=True) if step < 0)
 
 
-def lay_out(
-    shape: Shape, x: Shape, y: Shape, reduced: Shape, *, grain: int, depth_across: int = 1
-) -> Layout:
-    """Plan a walk over non-empty inputs with steps `x` and `y`, in tasks of `grain` elements."""
+def lay_out(shape: Shape, x: Shape, y: Shape, reduced: Shape, sizes: Sizes) -> Layout:
+    """Plan a walk over non-empty inputs with steps `x` and `y`."""
     by_memory = sorted(range(len(shape)), key=lambda i: -(max(abs(x[i]), abs(y[i])) or math.inf))
     stored = [i for i in by_memory if i not in reduced]
     stored_shape = tuple(shape[i] for i in stored)
@@ -101,17 +109,22 @@ def lay_out(
         across = kept[-1]  # Long runs need no wide tile, so take the results that share memory.
     kept, folded = [a for a in kept if a is not across], [a for a in folded if a is not down]
     if along:
-        depth = min(down.size, BLOCK)
+        depth = min(down.size, sizes.depth_along)
         one_by_one = depth < down.size and abs(across.x) > abs(down.x)
-        width = 1 if one_by_one else _even_cut(across.size, max(LANES, 2 * BLOCK // depth))
+        width = (
+            1
+            if one_by_one
+            else _even_cut(across.size, min(BLOCK, max(LANES, sizes.panel // depth)))
+        )
     else:
-        depth, width = min(down.size, depth_across), _even_cut(across.size, BLOCK)
+        depth, width = min(down.size, sizes.depth_across), _even_cut(across.size, BLOCK)
     tile_loops, panel_loops = _loops(kept, across, width), _loops(folded, down, depth, leftover)
 
     tiles, panels = (math.prod(a.size for a in loops) for loops in (tile_loops, panel_loops))
-    wanted = max(1, math.prod(shape) // grain)
+    wanted = math.prod(shape) // sizes.task
+    wanted = wanted if wanted >= _FEWEST_TASKS else 1
     parts = max(1, min(panels // 2, min(wanted, _MOST_PARTS) // tiles))
-    tiles_per_task = -(-tiles // wanted)
+    tiles_per_task = max(1, tiles // wanted)
     results = math.prod(stored_shape) * joined
     walk = Walk(
         *(along, origin_of(shape, x), origin_of(shape, y)),

@@ -4,11 +4,35 @@ import numpy as np
 
 from ..dtypes import Array
 from .elementary import add_exp, exp_of_gap, log
-from .lanes import LANES, Lanes, add, add_up, any_differ, filled, lanewise, larger, smaller, widened
+from .lanes import (
+    LANES,
+    Lanes,
+    add,
+    add_up,
+    any_differ,
+    filled,
+    lanewise,
+    larger,
+    smaller,
+    where,
+    widened,
+)
+from .layout import Sizes
 from .storage import load, prefetch, read, scratch, store, write, zeros
-from .walk import locate_panel, locate_tile, panels_of, read_walk, reduction, tiles_of, whole_pairs
+from .walk import (
+    contiguous_part,
+    locate_panel,
+    locate_tile,
+    panels_of,
+    read_walk,
+    reduction,
+    tiles_of,
+)
+
+_SLACK = 2  # Nats by which a value may exceed the shift. It spares most rescaling.
 
 _larger = lanewise(larger)  # It passes over a NaN, which shows in the weights instead.
+_settled = lanewise(lambda new, old: where(new > old + _SLACK, new, old))
 _largest = lanewise(lambda peaks: peaks.fold(larger))
 _finish = lanewise(lambda total, peak: peak + log(peak.like(total)))
 
@@ -16,7 +40,7 @@ _finish = lanewise(lambda total, peak: peak + log(peak.like(total)))
 def _gap(value: Lanes, peak: Lanes) -> Lanes:
     """value - peak. A finite shift keeps inf - inf from making a NaN."""
     most = np.finfo(peak.dtype).max
-    return smaller(value.like(0), value - smaller(larger(peak, -most), most))
+    return smaller(value.like(_SLACK), value - smaller(larger(peak, -most), most))
 
 
 _add_weight = lanewise(lambda total, value, peak: add_exp(total, _gap(value, peak)))
@@ -38,7 +62,7 @@ def _logsumexp_task(task: int, table: Array, x: Array, like: Array, out: Array) 
         for panel in panels:
             offset, depth, used = locate_panel(table, walk, panel, width)
             if walk.along:
-                pairs = whole_pairs(step, depth)
+                pairs = contiguous_part(step, depth, 2)
                 # All peaks first: a short row's two passes would otherwise wait for each other.
                 for j in range(used):
                     start, top = first + offset + j * walk.x_step, filled(zero, peak[j])
@@ -70,6 +94,7 @@ def _logsumexp_task(task: int, table: Array, x: Array, like: Array, out: Array) 
                         value = load(x, start + i * step, walk.x_step, used - j, like, lowest)
                         write(column, i * LANES, value)
                         top = _larger(value, top)
+                    top = _settled(top, read(peak, j))
                     for i in range(depth):
                         prefetch(x, start + i * step + 4 * LANES)
                         weight = _add_weight(weight, read(column, i * LANES), top)
@@ -86,4 +111,6 @@ def _logsumexp_task(task: int, table: Array, x: Array, like: Array, out: Array) 
             store(out, place + j * walk.out_step, walk.out_step, width - j, result)
 
 
-reduce_logsumexp = reduction(_logsumexp_task, grain=1 << 15, depth_across=16)
+reduce_logsumexp = reduction(
+    _logsumexp_task, Sizes(task=1 << 15, panel=4096, depth_along=2048, depth_across=16)
+)

@@ -17,7 +17,11 @@ from .lanes import LANES, Lanes, LanesType, lane_numbers, lanes_of, vector_type,
 BLOCK = 2048  # The length of a scratch array.
 
 _RECORDS = {"e": FLOAT16_BITS, "E": BFLOAT16_BITS}
-_IN_MEMORY = {FLOAT16_BITS: np.dtype("u2"), BFLOAT16_BITS: np.dtype("u2"), BOOL: np.dtype("u1")}
+_IN_MEMORY: dict[DType, DType] = {
+    FLOAT16_BITS: np.dtype("u2"),
+    BFLOAT16_BITS: np.dtype("u2"),
+    BOOL: np.dtype("u1"),
+}
 
 
 def typed(array: Array) -> Array:
@@ -30,7 +34,7 @@ def memory_of(array: Array) -> Array:
     """A read-only 1-d view from the array's lowest address to its highest. Nothing is copied."""
     if array.flags.forc:
         flat = array.ravel("K")
-        flat.setflags(False)
+        flat.setflags(False)  # type: ignore[call-arg]  # Twice as quick as by keyword.
         return typed(flat)
     ascending = typed(array)[tuple(slice(None, None, -1 if s < 0 else 1) for s in array.strides)]
     span = sum((n - 1) * s for n, s in zip(array.shape, ascending.strides, strict=True))

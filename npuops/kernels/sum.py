@@ -8,22 +8,33 @@ from ..dtypes import BOOL, Array, DType
 from ..shapes import Shape
 from .jit import helper
 from .lanes import LANES, Lanes, add, add_up, lanewise, widened
+from .layout import Sizes
 from .storage import load, read, scratch, store, write, zeros
-from .walk import locate_panel, locate_tile, panels_of, read_walk, reduction, tiles_of, whole_pairs
+from .walk import (
+    contiguous_part,
+    locate_panel,
+    locate_tile,
+    panels_of,
+    read_walk,
+    reduction,
+    tiles_of,
+)
 
 _add_up_alternately = lanewise(lambda a: (a.fold(operator.add, 0, 2), a.fold(operator.add, 1, 2)))
 
 
 @helper
 def _add_run(x: Array, start: int, step: int, count: int, like: Array) -> Lanes:
-    even = odd = zeros(like)
-    pairs = whole_pairs(step, count)
-    for i in range(0, pairs, 2 * LANES):
-        even = add(even, load(x, start + i, 1, LANES, like, 0))
-        odd = add(odd, load(x, start + i + LANES, 1, LANES, like, 0))
-    for i in range(pairs, count, LANES):
-        even = add(even, load(x, start + i * step, step, count - i, like, 0))
-    return add(even, odd)
+    a = b = c = d = zeros(like)  # Four sums side by side hide an addition's latency.
+    quick = contiguous_part(step, count, 4)
+    for i in range(start, start + quick, 4 * LANES):
+        a = add(a, load(x, i, 1, LANES, like, 0))
+        b = add(b, load(x, i + LANES, 1, LANES, like, 0))
+        c = add(c, load(x, i + 2 * LANES, 1, LANES, like, 0))
+        d = add(d, load(x, i + 3 * LANES, 1, LANES, like, 0))
+    for i in range(quick, count, LANES):
+        a, b = b, add(a, load(x, start + i * step, step, count - i, like, 0))
+    return add(add(a, b), add(c, d))
 
 
 def _sum_task(task: int, table: Array, x: Array, like: Array, out: Array) -> None:
@@ -44,7 +55,7 @@ def _sum_task(task: int, table: Array, x: Array, like: Array, out: Array) -> Non
                 for j in range(used):
                     total[j] += add_up(_add_run(x, start + j * walk.x_step, step, depth, like))
             else:
-                pairs = whole_pairs(walk.x_step, used)
+                pairs = contiguous_part(walk.x_step, used, 2)
                 for j in range(0, pairs, 2 * LANES):
                     left = right = zero
                     for i in range(depth):
@@ -63,7 +74,9 @@ def _sum_task(task: int, table: Array, x: Array, like: Array, out: Array) -> Non
             store(out, place + j * walk.out_step, walk.out_step, width - j, read(total, j))
 
 
-_reduce = reduction(_sum_task, grain=1 << 16, depth_across=16)
+_reduce = reduction(
+    _sum_task, Sizes(task=1 << 16, panel=1 << 14, depth_along=8192, depth_across=16)
+)
 
 
 def reduce_sum(x: Array, axes: Shape, dtype: DType) -> Array:

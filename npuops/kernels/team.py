@@ -20,8 +20,8 @@ from numba.extending import intrinsic
 from ..threads import get_num_threads
 from .jit import helper, kernel
 
-# A job's counters: tasks in all, claimed and finished, then the bell's address and last value.
-_TASKS, _CLAIMED, _FINISHED, _BELL, _RUNG = range(5)
+# A job: its counts of tasks, and then the bell's address and its value before the job.
+_TASKS, _CLAIMED, _FRONT, _BACK, _FINISHED, _BELL, _RUNG = range(7)
 _PATIENCE = 300_000  # Polls, about 0.1 ms, before a waiting thread goes to sleep.
 
 _bell = np.zeros(1, np.int64)  # Counts the jobs that have started.
@@ -58,7 +58,7 @@ def _peek(typing: Any, address: Any) -> Any:
 
 
 @helper
-def _wait_for(address: int, value: int) -> bool:
+def _wait_for(address: Any, value: Any) -> bool:
     polls = 0
     while _peek(address) < value and polls < _PATIENCE:
         polls += 1
@@ -70,17 +70,17 @@ def in_tasks(do_task: Callable[..., None]) -> Callable[..., None]:
     helper(do_task)
 
     def work(job: Any, is_helper: bool, *args: Any) -> bool:
-        if job.size == 0:
-            do_task(np.int64(0), *args)
-            return True
-        counters = np.int64(job.ctypes.data)
-        if not is_helper:
+        alone, counters = job.size == 0, np.int64(job.ctypes.data)
+        if not (alone or is_helper):
             _increment(job[_BELL])
-        task = _increment(counters + 8 * _CLAIMED)
-        while task < job[_TASKS]:
-            do_task(task, *args)
+        while alone or _increment(counters + 8 * _CLAIMED) < job[_TASKS]:
+            # The caller works from the front and helpers from the back, so that on a repeated
+            # call each core finds its part in its own cache.
+            turn = 0 if alone else _increment(counters + 8 * (_BACK if is_helper else _FRONT))
+            do_task(job[_TASKS] - 1 - turn if is_helper else turn, *args)
+            if alone:
+                return True
             _increment(counters + 8 * _FINISHED)
-            task = _increment(counters + 8 * _CLAIMED)
         # A helper lingers until the next job starts: it stays awake, and off the caller's GIL.
         if is_helper:
             return _wait_for(job[_BELL], job[_RUNG] + 2)
@@ -99,7 +99,7 @@ def in_tasks(do_task: Callable[..., None]) -> Callable[..., None]:
 
 
 def _share(compiled: Any, tasks: int, args: tuple[Any, ...]) -> None:
-    job = np.array((tasks, 0, 0, _BELL_ADDRESS, _bell.item()), np.int64)
+    job = np.array((tasks, 0, 0, 0, 0, _BELL_ADDRESS, _bell.item()), np.int64)
     errors: list[BaseException] = []
     # With several callers at once the cores are busy already, and the later ones work alone.
     if _in_use.locked():

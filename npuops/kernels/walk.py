@@ -11,14 +11,12 @@ from ..dtypes import Array, DType, arithmetic_dtype
 from ..shapes import Shape
 from .jit import helper
 from .lanes import LANES
-from .layout import HEADER, LOOP, Layout, Walk, lay_out
+from .layout import HEADER, LOOP, Layout, Sizes, Walk, lay_out
 from .storage import memory_of, typed
 from .team import in_tasks
 
 
-def reduction(
-    do_task: Callable[..., None], *, grain: int, depth_across: int
-) -> Callable[[Array, Shape, DType], Array]:
+def reduction(do_task: Callable[..., None], sizes: Sizes) -> Callable[[Array, Shape, DType], Array]:
     """From `do_task(task, table, x, like, out)`, make `reduce(x, axes, dtype)`.
 
     The task reads `x` as the dtype of `like`. It must give the same answer when it is applied
@@ -29,7 +27,7 @@ def reduction(
     @lru_cache(maxsize=512)
     def prepare(shape: Shape, strides: Shape, size: int, axes: Shape, dtype: DType) -> Any:
         steps = _steps(shape, shape, strides, size)
-        layout = lay_out(shape, steps, steps, axes, grain=grain, depth_across=depth_across)
+        layout = lay_out(shape, steps, steps, axes, sizes)
         return layout, example_of(dtype)
 
     def reduce(x: Array, axes: Shape, dtype: DType, read_as: DType | None = None) -> Array:
@@ -56,7 +54,7 @@ def elementwise_layout(x: Array, y: Array, grain: int) -> Layout:
 def _elementwise_layout(*key: Any) -> Layout:
     x, y, grain = key[:3], key[3:6], key[6]
     shape = np.broadcast_shapes(x[0], y[0])
-    return lay_out(shape, _steps(shape, *x), _steps(shape, *y), (), grain=grain)
+    return lay_out(shape, _steps(shape, *x), _steps(shape, *y), (), Sizes(grain))
 
 
 def _steps(full_shape: Shape, shape: Shape, strides: Shape, size: int) -> Shape:
@@ -92,9 +90,9 @@ def panels_of(walk: Walk, task: int) -> range:
 
 
 @helper
-def whole_pairs(step: int, count: int) -> int:
-    """How much of a run can be read as contiguous pairs of vectors, which hide each other's latency."""
-    return count // (2 * LANES) * (2 * LANES) if step == 1 else 0
+def contiguous_part(step: int, count: int, vectors: int) -> int:
+    """How much of a run can be read in groups of so many whole, contiguous vectors."""
+    return count // (vectors * LANES) * (vectors * LANES) if step == 1 else 0
 
 
 @helper

@@ -101,7 +101,7 @@ def check_batch(
             f"targets has shape {padded}; pass ({items}, S) with padding, or all labels in one row"
         )
 
-    assumed = padded[-1]
+    assumed: Any = padded[-1]
     if isinstance(target_lengths, Spec) and len(padded) == 1 and target_lengths.size:
         assumed = (assumed + np.arange(target_lengths.size)) // target_lengths.size
     inputs = _lengths(input_lengths, "input_lengths", shape, frames)

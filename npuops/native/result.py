@@ -17,5 +17,7 @@ def delivered(values: Array, plan: Plan) -> Array:
 
 def rounded(values: Array | float, dtype: DType) -> Array:
     """A float64 total in its result's dtype, where an overflow is an answer and no warning."""
+    if type(values) is float and abs(values) < 65504:  # The usual case spares errstate's cost.
+        return np.array(values, dtype)
     with np.errstate(over="ignore"):
         return np.array(values, dtype)

@@ -68,7 +68,9 @@ def _reduced(nll: Array, batch: Batch, reduction: str, zero_infinity: bool, dtyp
         nll = np.where(nll == np.inf, 0, nll)
     if reduction == "none":
         return rounded(nll if batch.batched else nll[0], dtype)
-    return rounded(sum((nll * _weights(batch, reduction)).tolist()), dtype)
+    return rounded(
+        sum((nll * _weights(batch, reduction) if reduction == "mean" else nll).tolist()), dtype
+    )
 
 
 @planned_by(partial(_plan, False))
@@ -128,13 +130,13 @@ def ctc_loss_and_grad(
     arrays = with_values(log_probs, targets, input_lengths, target_lengths)
     plan, batch, labels = _prepare(arrays, blank, reduction, zero_infinity, chip, backward=True)
     dtype = plan.accepted().outputs[0].dtype
-    cells = int((batch.input_lengths * (2 * batch.target_lengths + 1)).max())
+    cells = max((batch.input_lengths * (2 * batch.target_lengths + 1)).tolist())
     require_room(
         cells, "the largest item's lattice", "split it, or call ctc_loss, which keeps no lattice"
     )
     nll, grad = kernels.ctc_gradient(
         *batch.for_kernel(arrays[0], labels), _weights(batch, reduction)
     )
-    for item in np.flatnonzero(nll == np.inf):
+    for item in (nll == np.inf).nonzero()[0]:
         grad[: batch.input_lengths[item], item] = 0 if zero_infinity else np.nan
     return _reduced(nll, batch, reduction, zero_infinity, dtype), grad.reshape(arrays[0].shape)

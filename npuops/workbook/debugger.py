@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import ipywidgets as widgets
 import numpy as np
@@ -100,12 +100,12 @@ class Debugger(Explorer):
         suspects = self.examined.suspects
         return suspects[self._suspect % len(suspects)] if suspects else None
 
-    def next_suspect(self) -> "Debugger":
+    def next_suspect(self) -> Self:
         """Go to the next suggestion, worst first."""
         self._suspect += 1
         return self.set(frame=self.suspect.start) if self.suspect else self
 
-    def accept(self) -> "Debugger":
+    def accept(self) -> Self:
         """Make the suggested edit, and realign."""
         return self.set(text=self.examined.review.apply(self.suspect)) if self.suspect else self
 

@@ -148,7 +148,7 @@ def _name_rows(ax: Axes, alignment: Alignment, rows: range) -> None:
         }
         size = min(9.0, height * (0.75 if height >= 10 else 1.5))
     else:
-        named, size, free = {}, 7.0, rows.start
+        named, size, free = {}, 7.0, float(rows.start)
         for word in alignment.transcript.words:
             if free <= (state := word.first + word.last) < rows.stop:
                 named[state], free = word.text, state + 10 / height

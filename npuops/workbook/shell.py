@@ -4,7 +4,7 @@ import base64
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 import ipywidgets as widgets
 from matplotlib.figure import Figure
@@ -17,15 +17,29 @@ Draw = Callable[..., str | Sequence[Block]]
 _STYLE = {"description_width": "initial"}
 
 
+def _roomy(name: str) -> dict[str, str]:
+    return {"width": f"{230 + 7 * len(name)}px"}  # The track keeps its length beside a long name.
+
+
 def slider(name: str, value: float, low: float, high: float, step: float = 1) -> Any:
     """A slider of whole numbers, or of fractions if its step is one."""
     kind = widgets.IntSlider if isinstance(step, int) else widgets.FloatSlider
-    return kind(value=value, min=low, max=high, step=step, description=name, style=_STYLE)
+    return kind(
+        value=value,
+        min=low,
+        max=high,
+        step=step,
+        description=name,
+        style=_STYLE,
+        layout=_roomy(name),
+    )
 
 
 def ladder(name: str, options: Any, value: Any) -> Any:
     """A slider over some options."""
-    return widgets.SelectionSlider(options=options, value=value, description=name, style=_STYLE)
+    return widgets.SelectionSlider(
+        options=options, value=value, description=name, style=_STYLE, layout=_roomy(name)
+    )
 
 
 def choice(name: str, options: Any, value: Any) -> Any:
@@ -87,7 +101,7 @@ class Explorer:
         """The picture as it stands."""
         return bytes(self._image.value)
 
-    def set(self, **values: Any) -> "Explorer":
+    def set(self, **values: Any) -> Self:
         """Move several controls by name, and redraw once."""
         if unknown := values.keys() - self.controls.keys():
             raise ValueError(

@@ -45,7 +45,7 @@ def explore_descent(
         labels = read_transcript(text, vocabulary, np.full(len(x), vocabulary.blank)).labels
         if problem := shortfall(labels, len(x)):
             raise ValueError(f"the target {problem}; type a shorter one")
-        losses, kept = [], {}
+        losses, kept = [], dict[int, Array]()
         for step in range(_STEPS[-1] + 1):
             loss, gradient = ctc_loss_and_grad(
                 x, labels, len(x), len(labels), vocabulary.blank, "sum"

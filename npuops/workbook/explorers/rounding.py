@@ -63,7 +63,7 @@ def explore_rounding(value: Any = 3.3, dtype: Any = "float16") -> Explorer:
     figure = new_figure(3.1)
     upper, lower = (panel(figure, 0.3, top, 8.4, 1.35, bare=True) for top in (0.12, 1.7))
 
-    def draw(value: str, power: int, dtype: str, chip: str | None) -> str:
+    def draw(value: str, power: int, dtype: str, chip: str) -> str:
         try:
             exact = float(value) * 2.0**power
         except ValueError:
@@ -71,13 +71,16 @@ def explore_rounding(value: Any = 3.3, dtype: Any = "float16") -> Explorer:
         if math.isnan(exact):
             raise ValueError(f"{value!r} is not a number; type one such as 3.3 or 1e-5")
         x = rounded(exact, as_dtype(dtype))
-        inverse, true_inverse = float(reciprocal(x, chip=chip)), float(reciprocal(x.astype(float)))
+        inverse, true_inverse = (
+            float(reciprocal(x, chip=None if chip == "none" else chip)),
+            float(reciprocal(x.astype(float))),
+        )
         return f"In {dtype}, {_line(upper, 'x', exact, float(x), x.dtype)}, and {_line(lower, '1/x', true_inverse, inverse, x.dtype)}"
 
     controls = {
         "value": entry("x", repr(float(values[np.nanargmin(np.abs(values))])), "10em"),
         "power": slider("times 2 to the power", 0, -30, 30),
         "dtype": choice("dtype", ("float16", "bfloat16", "float32"), as_dtype(dtype).name),
-        "chip": choice("chip", {"none": None} | {chip.name: chip.name for chip in CHIPS}, None),
+        "chip": choice("chip", ["none", *(chip.name for chip in CHIPS)], "none"),
     }
     return Explorer(figure, draw, controls)

@@ -1,0 +1,19 @@
+name: npuops
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - ipywidgets>=8.1
+  - jupyterlab>=4.2
+  - matplotlib-base>=3.9
+  - ml_dtypes>=0.5
+  - numba>=0.61
+  - numpy>=2.0
+  - pillow>=10.0
+  - pysoundfile>=0.12.1
+  - rapidfuzz>=3.9
+  - tqdm>=4.66
+  - pip
+  - pip:
+      - --editable .
