@@ -254,7 +254,8 @@ def main() -> None:
     options = parser.parse_args()
     warnings.simplefilter("ignore")  # torch warns of kl_div's mean, and NumPy of 1 / 0.
     print(
-        f"seed {options.seed}, {npuops.get_num_threads()} threads; the ratio is peer time / npuops time"
+        f"seed {options.seed}, {npuops.get_num_threads()} threads; "
+        "the ratio is peer time / npuops time"
     )
     ratios: dict[str, list[float]] = {}
     slow = []
@@ -281,13 +282,15 @@ def main() -> None:
         elif case.bytes_moved and case.elements >= 10**6:
             remark = f"{case.bytes_moved / mine / bandwidth(case.bytes_moved):.0%} of bandwidth"
         print(
-            f"{name:56}{duration(mine):>9}  {peer:6}{duration(times[peer]):>9} {ratio:6.2f}x  {remark}"
+            f"{name:56}{duration(mine):>9}  {peer:6}{duration(times[peer]):>9} {ratio:6.2f}x  "
+            f"{remark}"
         )
         ratios.setdefault(name.split()[0], []).append(ratio)
         slow += [name] * (case.elements >= 10**5 and ratio < 0.9)
     for group, values in {**ratios, "all": [r for rs in ratios.values() for r in rs]}.items():
         print(
-            f"geometric mean, {group}: {statistics.geometric_mean(values):.2f}x over {len(values)} cases"
+            f"geometric mean, {group}: {statistics.geometric_mean(values):.2f}x over "
+            f"{len(values)} cases"
         )
     print("below 0.9x at 100,000 elements or more:", "; ".join(slow) or "none")
 

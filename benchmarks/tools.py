@@ -121,7 +121,8 @@ def long_alignments() -> None:
     start = time.perf_counter()
     peak = peak_mib(partial(ctc.align, emissions, text, vocab=CLIP.vocab, progress=False))
     print(
-        f"align, an hour (T = {len(emissions):,}, L = {len(text):,}): {duration(time.perf_counter() - start)}, {peak:.0f} MiB"
+        f"align, an hour (T = {len(emissions):,}, L = {len(text):,}): "
+        f"{duration(time.perf_counter() - start)}, {peak:.0f} MiB"
     )
 
 
@@ -136,7 +137,8 @@ def start_up(folder: Path) -> None:
         run()
         cold = time.perf_counter() - start
         print(
-            f"first {call.partition('(')[0]}: {duration(cold)} cold, {duration(best_seconds({'': run}, 2)[''])} warm"
+            f"first {call.partition('(')[0]}: "
+            f"{duration(cold)} cold, {duration(best_seconds({'': run}, 2)[''])} warm"
         )
 
 

@@ -58,7 +58,8 @@ def read_audio(audio: Any, rate: int = 16_000) -> Audio:
         or rate <= 0
     ):
         raise ValueError(
-            f"the audio is {samples.dtype}{list(samples.shape)} at {rate} Hz; pass a file's path, or (samples, rate)"
+            f"the audio is {samples.dtype}{list(samples.shape)} at {rate} Hz; "
+            "pass a file's path, or (samples, rate)"
         )
     mono = (
         samples.mean(np.argmin(samples.shape), np.float32)

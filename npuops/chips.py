@@ -185,7 +185,8 @@ def find_chip(name: str | Chip) -> Chip:
     plain = _plain(name)
     if plain == "910B":
         raise ValueError(
-            f'chip {name!r} is ambiguous. The device that calls itself Ascend910B, with no digit after it, is first-generation: pass "910A". '
+            f"chip {name!r} is ambiguous. The device that calls itself Ascend910B, with no digit "
+            'after it, is first-generation: pass "910A". '
             'The family 910B, whose devices are Ascend910B1 to Ascend910B4, is Atlas A2: pass "A2"'
         )
     for chip in CHIPS:

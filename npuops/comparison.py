@@ -83,7 +83,10 @@ def _cann(actual: Array, golden: Array, dtype: str) -> _Ruling:
     limit = {"float16": 2**-10, "bfloat16": 2**-7}.get(dtype, 2**-13)
     errors = np.abs(actual - golden) / (np.abs(golden) + 1e-7)
     mean, most = errors.mean(), errors.max()
-    reason = f"The mean relative error is {mean:.2e} (limit {limit:.2e}), and the largest {most:.2e} (limit {10 * limit:.2e})."
+    reason = (
+        f"The mean relative error is {mean:.2e} (limit {limit:.2e}), and the largest {most:.2e} "
+        f"(limit {10 * limit:.2e})."
+    )
     return _Ruling(
         _verdict(mean < limit and most < 10 * limit),
         reason,
@@ -109,7 +112,10 @@ def _torch_npu(actual: Array, golden: Array, dtype: str) -> _Ruling:
         int((errors > limit).sum()),
         limit * actual.size,
     )
-    reason = f"Of {actual.size:,} elements, {absolute:,} miss {limit:g} absolutely and {relative:,} relatively; it fails if both exceed {allowed:g}."
+    reason = (
+        f"Of {actual.size:,} elements, {absolute:,} miss {limit:g} absolutely and {relative:,} "
+        f"relatively; it fails if both exceed {allowed:g}."
+    )
     return _Ruling(_verdict(min(absolute, relative) <= allowed), reason, errors, {"a miss": limit})
 
 
@@ -226,7 +232,8 @@ def compare(actual: Any, expected: Any, standard: str = "cann") -> Comparison:
     for name, places in wrong.items():
         if places.any():
             mismatches.append(
-                f"{name} mismatch in {plural(int(places.sum()), 'element')}, the first at {list(_index(places.argmax(), shape))}."
+                f"{name} mismatch in {plural(int(places.sum()), 'element')}, the first at "
+                f"{list(_index(places.argmax(), shape))}."
             )
             errors[places] = np.inf
     cutoff = np.partition(errors, -min(5, errors.size))[-min(5, errors.size)]

@@ -22,7 +22,8 @@ def require_size(path: Path, size: int, most: int, instead: str) -> None:
         raise ValueError(f"{path} is empty; check the step that wrote it")
     if size > most:
         raise ValueError(
-            f"{path} holds {size / 2**20:,.0f} MiB, and the limit is {most / 2**20:,.0f} MiB; {instead}"
+            f"{path} holds {size / 2**20:,.0f} MiB, and the limit is {most / 2**20:,.0f} MiB; "
+            f"{instead}"
         )
 
 
@@ -37,7 +38,8 @@ def read_text(path: Path) -> str:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         raise ValueError(
-            f"{path} is not UTF-8 text (byte {error.start:,}); save it as UTF-8, or check its suffix"
+            f"{path} is not UTF-8 text (byte {error.start:,}); "
+            "save it as UTF-8, or check its suffix"
         ) from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
@@ -69,7 +71,8 @@ def read_arrays(path: Path) -> dict[str, Array]:
     except (ValueError, EOFError, MemoryError, TokenError, zipfile.BadZipFile, zlib.error) as error:
         if "object" in str(error).lower():
             raise ValueError(
-                f"{path} holds Python objects, which only pickle can read; save plain numeric arrays"
+                f"{path} holds Python objects, which only pickle can read; "
+                "save plain numeric arrays"
             ) from None
         raise ValueError(f"{path} is truncated or damaged ({error}); write it again") from None
     require_size(path, size, MOST_ARRAY_BYTES, instead)

@@ -158,6 +158,7 @@ def explain(function: Callable[..., Any], /, *args: Any, chip: str | Chip, **kwa
         notes.append(f"{plan.chip} saturates float16: an overflow gives ±65504, and NaN gives 0.")
     if not find_chip(chip).listed:
         notes.append(
-            f"The vendor does not list {plan.chip} as supported; this follows the source's default branches."
+            f"The vendor does not list {plan.chip} as supported; "
+            "this follows the source's default branches."
         )
     return copy.deepcopy(replace(plan, notes=tuple(notes)))  # Planners cache their plans.

@@ -39,7 +39,10 @@ class Report:
 def as_html(blocks: Sequence[Block]) -> str:
     """Escaped HTML. The classes keep MathJax off a user's dollar signs."""
     body = "".join(_block_as_html(block, first=not i) for i, block in enumerate(blocks))
-    return f'<div class="tex2jax_ignore mathjax_ignore" style="max-width:70em;line-height:1.4">{body}</div>'
+    return (
+        '<div class="tex2jax_ignore mathjax_ignore" '
+        f'style="max-width:70em;line-height:1.4">{body}</div>'
+    )
 
 
 def plural(count: int, noun: str) -> str:
@@ -99,5 +102,8 @@ def _block_as_html(block: Block, first: bool) -> str:
 
     cells, more = _shown(block)
     rows = "".join(row("td", line) for line in cells)
-    table = f'<table style="margin:.3em 0;table-layout:auto"><thead>{row("th", block.header)}</thead><tbody>{rows}</tbody></table>'
+    table = (
+        '<table style="margin:.3em '
+        f'0;table-layout:auto"><thead>{row("th", block.header)}</thead><tbody>{rows}</tbody></table>'
+    )
     return table + (_block_as_html(more, first=False) if more else "")

@@ -56,7 +56,8 @@ def resolve_axes(dims: Shape, shape: Shape) -> Shape:
     for dim in dims:
         if not -rank <= dim < rank:
             raise ValueError(
-                f"axis {dim} is out of range for shape {shape}; use an axis from {-rank} to {rank - 1}"
+                f"axis {dim} is out of range for shape {shape}; "
+                f"use an axis from {-rank} to {rank - 1}"
             )
     axes = sorted(dim % rank for dim in dims)
     if len(set(axes)) < len(axes):

@@ -121,7 +121,10 @@ def test_an_hour_fits_in_500_mib_with_a_progress_bar(rng, capsys):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="no SIGINT to send")
 def test_ctrl_c_stops_a_long_alignment():
-    code = "import numpy as np, npuops; npuops.ctc.align(np.zeros((900_000, 3), 'f4'), np.tile([1, 2], 120_000))"
+    code = (
+        "import numpy as np, npuops; "
+        "npuops.ctc.align(np.zeros((900_000, 3), 'f4'), np.tile([1, 2], 120_000))"
+    )
     restore = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
     with subprocess.Popen([sys.executable, "-c", restore + code], stderr=subprocess.PIPE) as child:
         seen = b""

@@ -15,7 +15,7 @@ import webvtt
 from PIL import Image
 from praatio import textgrid
 
-from npuops import ctc, samples
+from npuops import CHIPS, ctc, samples
 from npuops.catalogue import OPERATORS
 from npuops.cli import main
 from npuops.cli.lab import copy_lessons
@@ -276,7 +276,7 @@ def test_explain_takes_every_operator_and_negative_axes(capsys):
     ]
     for operator in OPERATORS:
         assert main(["explain", operator]) == 0
-        assert len(capsys.readouterr().out.splitlines()) == 7
+        assert len(capsys.readouterr().out.splitlines()) == len(CHIPS)
 
 
 @pytest.mark.parametrize("command", ["--help", "explain ctc_loss --chip A2"])

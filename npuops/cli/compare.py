@@ -45,13 +45,15 @@ def _read(path: Path, dtype: str | None) -> Array:
     with path.open("rb") as file:
         if path.suffix.lower() != ".bin" or file.read(6) == b"\x93NUMPY":
             raise ValueError(
-                f"{path} is not raw data in a .bin file; name NumPy files .npy, and convert others with numpy.save"
+                f"{path} is not raw data in a .bin file; "
+                "name NumPy files .npy, and convert others with numpy.save"
             )
     if dtype is None:
         raise ValueError(f"{path} is raw data, which does not say what it holds; pass --dtype")
     if size % as_dtype(dtype).itemsize:
         raise ValueError(
-            f"{path} has {size:,} bytes, which is no whole number of {as_dtype(dtype)} values; check --dtype, and that the file is whole"
+            f"{path} has {size:,} bytes, which is no whole number of {as_dtype(dtype)} values; "
+            "check --dtype, and that the file is whole"
         )
     return np.memmap(path, as_dtype(dtype), "r")
 
@@ -61,7 +63,8 @@ def _shaped(path: Path, array: Array, shape: Shape) -> Array:
         return array
     if array.size != math.prod(shape):
         raise ValueError(
-            f"{path} holds {array.size:,} {array.dtype} values, but the shape {shape} has {math.prod(shape):,}; check --dtype and --shape, and that the file is whole"
+            f"{path} holds {array.size:,} {array.dtype} values, but the shape {shape} has "
+            f"{math.prod(shape):,}; check --dtype and --shape, and that the file is whole"
         )
     return array.reshape(shape)
 
@@ -77,7 +80,8 @@ def _run(options: Namespace) -> int:
     )
     if arrays[0].size > MOST_ELEMENTS:
         raise ValueError(
-            f"{paths[0]} has {arrays[0].size:,} elements, and the limit is {MOST_ELEMENTS:,}; compare it in slices"
+            f"{paths[0]} has {arrays[0].size:,} elements, and the limit is {MOST_ELEMENTS:,}; "
+            "compare it in slices"
         )
     shape = (
         arrays[isinstance(arrays[0], np.memmap)].shape if options.shape is None else options.shape

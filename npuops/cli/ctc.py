@@ -32,7 +32,10 @@ def _add_inputs(parser: ArgumentParser) -> None:
 
 def add_to(commands: Any) -> None:
     """Add both commands."""
-    epilog = "An .npz or .json FILE may also hold vocab, transcript, blank, frame_seconds, targets, input_lengths and target_lengths."
+    epilog = (
+        "An .npz or .json FILE may also hold vocab, transcript, blank, frame_seconds, targets, "
+        "input_lengths and target_lengths."
+    )
     parser = commands.add_parser("align", help="align a transcript to CTC emissions", epilog=epilog)
     _add_inputs(parser)
     parser.add_argument(

@@ -16,7 +16,10 @@ def add_to(commands: Any) -> None:
     parser = commands.add_parser(
         "lab",
         help="open the lessons in JupyterLab",
-        description="Open the lessons in JupyterLab. Other options go to JupyterLab, as --no-browser or --port=8890.",
+        description=(
+            "Open the lessons in JupyterLab. "
+            "Other options go to JupyterLab, as --no-browser or --port=8890."
+        ),
     )
     parser.add_argument(
         "folder",

@@ -91,7 +91,8 @@ class Alignment(Report):
             )
         if self.tokens and sum(token.confidence for token in self.tokens) < len(self.tokens) / 3:
             notes.append(
-                "The model disagrees with most of this transcript, so the times mean little; diagnose looks for the cause."
+                "The model disagrees with most of this transcript, so the times mean little; "
+                "diagnose looks for the cause."
             )
         return tuple(notes)
 
@@ -110,7 +111,8 @@ class Alignment(Report):
         loss = "" if self.loss is None else f", loss {nats(self.loss)}"
         rows = [(w.text, when(w), f"{w.confidence:.2f}", f"{w.regret:.1f}") for w in self.words]
         return [
-            f"{plural(len(self.words), 'word')} in {plural(len(self.path), 'frame')}: best path {nats(self.score)}{loss}",
+            f"{plural(len(self.words), 'word')} in {plural(len(self.path), 'frame')}: "
+            f"best path {nats(self.score)}{loss}",
             Table(
                 ("word", "seconds" if self.frame_seconds else "frames", "confidence", "regret"),
                 rows,
@@ -153,7 +155,8 @@ def align(
     labels = spelled.labels
     if problem := shortfall(labels, len(scores)):
         raise ValueError(
-            f"the transcript {problem}; shorten it, or check that the emissions are whole and are (frames, classes)"
+            f"the transcript {problem}; "
+            "shorten it, or check that the emissions are whole and are (frames, classes)"
         )
     if vocabulary.wildcard in labels:
         scores = np.column_stack([scores, top - _WILDCARD_COST])
@@ -191,7 +194,8 @@ def _best_states(scores: Array, labels: Array, blank: int, progress: bool) -> Ar
         states = kernels.best_states(scores, labels, blank, bar.update)
     if states is None:
         raise ValueError(
-            "every path that spells the transcript has probability 0; pass logits or log_softmax, in which small probabilities do not round to 0"
+            "every path that spells the transcript has probability 0; "
+            "pass logits or log_softmax, in which small probabilities do not round to 0"
         )
     return states
 

@@ -46,7 +46,10 @@ def shortfall(labels: Array, frames: int) -> str | None:
     needed, count = frames_needed(labels.tolist()), len(labels)
     if needed <= frames:
         return None
-    return f"needs {plural(needed, 'frame')} ({plural(count, 'label')} + {plural(needed - count, 'repeat')}), has {frames:,}"
+    return (
+        f"needs {plural(needed, 'frame')} ({plural(count, 'label')} + "
+        f"{plural(needed - count, 'repeat')}), has {frames:,}"
+    )
 
 
 def sureness(log_probs: Array, blank: int) -> float:

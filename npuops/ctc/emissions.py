@@ -60,7 +60,8 @@ def read_emissions(emissions: Any) -> tuple[Array, Kind]:
         raise ValueError(f"emissions has shape {scores.shape}; pass one item, as (frames, classes)")
     if (broken := broken_frames(scores)).size:
         raise ValueError(
-            f"frame {broken[0]} of the emissions has the maximum {scores[broken[0]].max()}, so it is no distribution; "
+            f"frame {broken[0]} of the emissions has the maximum {scores[broken[0]].max()}, so it "
+            "is no distribution; "
             "look for an overflow or a log(0) in the model"
         )
     kind = kind_of(scores)

@@ -58,7 +58,8 @@ def _csv(alignment: "Alignment", name: str) -> str:
 def _timed(alignment: "Alignment", spans: "tuple[Span, ...]") -> list[tuple[float, float, "Span"]]:
     if (seconds := alignment.frame_seconds) is None:
         raise ValueError(
-            "this format holds seconds, and the frames' length is unknown; give frame_seconds (--frame-seconds), such as 0.02"
+            "this format holds seconds, and the frames' length is unknown; "
+            "give frame_seconds (--frame-seconds), such as 0.02"
         )
     return [(round(span.start * seconds, 9), round(span.end * seconds, 9), span) for span in spans]
 
@@ -66,7 +67,8 @@ def _timed(alignment: "Alignment", spans: "tuple[Span, ...]") -> list[tuple[floa
 def _ctm(alignment: "Alignment", name: str) -> str:
     recording = re.sub(r"[\s;]", "_", name)
     return "".join(
-        f"{recording} 1 {start:.3f} {end - start:.3f} {'_'.join(word.text.split())} {word.confidence:.3f}\n"
+        f"{recording} 1 {start:.3f} {end - start:.3f} {'_'.join(word.text.split())} "
+        f"{word.confidence:.3f}\n"
         for start, end, word in _timed(alignment, alignment.words)
     )
 
@@ -176,6 +178,7 @@ def save(alignment: "Alignment", path: str | PathLike[str]) -> None:
     path = Path(path)
     if path.suffix.lower() not in FORMATS:
         raise ValueError(
-            f"{path.name} has no known suffix; use .json, .csv, .ctm, .srt, .vtt or .TextGrid, or save a debugger as .png or .html"
+            f"{path.name} has no known suffix; "
+            "use .json, .csv, .ctm, .srt, .vtt or .TextGrid, or save a debugger as .png or .html"
         )
     write_whole(path, FORMATS[path.suffix.lower()](alignment, path.stem).encode())

@@ -90,7 +90,8 @@ class Diagnosis(Report):
             blocks.append(f"... and {len(self.findings) - 10:,} more in .findings")
         if self.hidden:
             blocks.append(
-                f"zero_infinity=True would hide {plural(len(self.hidden), 'item')}: {', '.join(map(str, self.hidden[:30]))}."
+                f"zero_infinity=True would hide {plural(len(self.hidden), 'item')}: "
+                f"{', '.join(map(str, self.hidden[:30]))}."
             )
         if self.items:
             rows = [

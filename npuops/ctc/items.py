@@ -65,12 +65,14 @@ def sources_of(
     for name, values in {"emissions": scores, "audio": sounds, "input_lengths": lengths}.items():
         if len(values) != len(texts):
             raise ValueError(
-                f"there are {len(texts)} transcripts, but {name} has {len(values)} items; give one of each per item"
+                f"there are {len(texts)} transcripts, but {name} has {len(values)} items; "
+                "give one of each per item"
             )
     for item, length in zip(scores, lengths, strict=True):
         if length is not None and not (isinstance(length, int) and 0 < length <= len(item)):
             raise ValueError(
-                f"an input length is {length}, but there are {len(item)} frames; npuops.ctc.diagnose looks for the cause"
+                f"an input length is {length}, but there are {len(item)} frames; "
+                "npuops.ctc.diagnose looks for the cause"
             )
     return [
         Source(
@@ -98,7 +100,8 @@ def _transcripts(transcript: Any, target_lengths: Any, batched: bool) -> list[An
         not 0 <= n <= len(row) for row, n in zip(rows, counts, strict=True)
     ):
         raise ValueError(
-            f"target_lengths is {counts.tolist()}, which does not fit the transcripts; npuops.ctc.diagnose looks for the cause"
+            f"target_lengths is {counts.tolist()}, which does not fit the transcripts; "
+            "npuops.ctc.diagnose looks for the cause"
         )
     return [row[:count] for row, count in zip(rows, counts, strict=True)]
 

@@ -66,7 +66,8 @@ def lattice(log_probs: Any, targets: Any, *, blank: int = 0) -> Lattice:
     scores, targets = as_scores(log_probs), as_labels(targets)
     if scores.ndim != 2 or targets.ndim != 1:
         raise ValueError(
-            f"log_probs is {scores.shape} and targets is {targets.shape}; pass one item, as (T, C) and (L,)"
+            f"log_probs is {scores.shape} and targets is {targets.shape}; "
+            "pass one item, as (T, C) and (L,)"
         )
     labels = checked_labels(targets, check_batch(scores, targets, len(scores), len(targets), blank))
     states = np.full(2 * len(labels) + 1, blank)

@@ -41,13 +41,15 @@ def read_emissions_file(path: Path) -> tuple[Array, dict[str, Any]]:
     ]
     if len(names) != 1:
         raise ValueError(
-            f"{path} holds {', '.join(list(named)[:12]) or 'nothing'}; name the emissions one of {', '.join(_SCORE_NAMES)}"
+            f"{path} holds {', '.join(list(named)[:12]) or 'nothing'}; "
+            f"name the emissions one of {', '.join(_SCORE_NAMES)}"
         )
     try:
         scores = np.asarray(named[names[0]], float if suffix == ".json" else None)
     except (TypeError, ValueError):
         raise ValueError(
-            f"{path} does not hold rows of numbers of one length; save the emissions as (frames, classes)"
+            f"{path} does not hold rows of numbers of one length; "
+            "save the emissions as (frames, classes)"
         ) from None
     extras = {
         name: value.tolist() if isinstance(value, np.ndarray) else value
@@ -92,11 +94,13 @@ def _read_table(path: Path) -> Array:
         if len(numbers) < len(cells):
             column = values.index(None)
             raise ValueError(
-                f"{path}, line {number}, column {column + 1}: {cells[column][:30]!r} is not a number; keep only the emissions in the file"
+                f"{path}, line {number}, column {column + 1}: "
+                f"{cells[column][:30]!r} is not a number; keep only the emissions in the file"
             )
         if rows and len(numbers) != len(rows[0]):
             raise ValueError(
-                f"{path}, line {number}: {len(numbers)} numbers, where earlier lines have {len(rows[0])}; check that the file is whole"
+                f"{path}, line {number}: {len(numbers)} numbers, where earlier lines have "
+                f"{len(rows[0])}; check that the file is whole"
             )
         rows.append(np.array(numbers))
     if not rows:
@@ -120,7 +124,8 @@ def read_vocabulary_file(path: Path) -> Any:
             pairs = {int(m["id"]): _unquoted(m["token"].strip(" ") or " ") for m in matches if m}
             if len(pairs) < len(filled) - 1 or max(pairs) > len(filled):
                 raise ValueError(
-                    f"the numbers in {path} are not ids, as they repeat or skip; list the tokens alone, in the order of the classes"
+                    f"the numbers in {path} are not ids, as they repeat or skip; "
+                    "list the tokens alone, in the order of the classes"
                 )
             return pairs
     scored = [_TOKEN_AND_SCORE.fullmatch(line) for line in lines]

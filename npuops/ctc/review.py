@@ -76,7 +76,10 @@ class Review(Report):
 
     def blocks(self) -> list[Block]:
         if self.unsure:
-            headline = f"The model is unsure of this clip (mean top probability {self.sureness:.2f}), so it cannot judge the text"
+            headline = (
+                f"The model is unsure of this clip (mean top probability {self.sureness:.2f}), so "
+                "it cannot judge the text"
+            )
         else:
             headline = (
                 f"{plural(len(self.edits), 'edit')} would lower the loss"

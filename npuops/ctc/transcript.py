@@ -55,7 +55,8 @@ def read_transcript(transcript: Any, vocabulary: Vocabulary, best: Array) -> Tra
         wrong := np.flatnonzero((labels < 0) | (labels >= classes) | (labels == vocabulary.blank))
     ).size:
         raise ValueError(
-            f"label {wrong[0]} of the transcript is {labels[wrong[0]]}; use classes from 0 to {classes - 1} other than the blank, {vocabulary.blank}, and no padding"
+            f"label {wrong[0]} of the transcript is {labels[wrong[0]]}; use classes from 0 to "
+            f"{classes - 1} other than the blank, {vocabulary.blank}, and no padding"
         )
     return from_labels(labels.tolist(), vocabulary)
 
@@ -65,7 +66,8 @@ def token_labels(tokens: list[str], vocabulary: Vocabulary) -> list[int]:
     ids = {WILDCARD: vocabulary.wildcard, **vocabulary.ids}
     if unknown := [token for token in dict.fromkeys(tokens) if token not in ids]:
         raise ValueError(
-            f"the vocabulary has no label for {_quoted(unknown)}; pass the model's tokens and vocab, or join words into one string"
+            f"the vocabulary has no label for {_quoted(unknown)}; "
+            "pass the model's tokens and vocab, or join words into one string"
         )
     return [ids[token] for token in tokens]
 
@@ -118,7 +120,8 @@ def _from_text(text: str, vocabulary: Vocabulary, best: Array) -> Transcript:
         labels += spelled.labels
     if missing:
         raise ValueError(
-            f"the vocabulary lacks {_quoted(sorted(missing))} (in {_quoted(sorted(set(missing.values())))}); "
+            f"the vocabulary lacks {_quoted(sorted(missing))} (in "
+            f"{_quoted(sorted(set(missing.values())))}); "
             "spell numbers out, respell those words, or put * in their place"
         )
     notes = (

@@ -115,14 +115,16 @@ def _named_classes(vocab: Any, classes: int, blank: int | None) -> dict[int, str
         pairs = [(i + (i >= gap), token) for i, token in enumerate(vocab)]
     else:
         raise TypeError(
-            f"vocab is a {type(vocab).__name__}; pass a list of tokens, a string of characters, or a token-to-id mapping"
+            f"vocab is a {type(vocab).__name__}; "
+            "pass a list of tokens, a string of characters, or a token-to-id mapping"
         )
     named = {as_int(i, f"the id of {token!r}"): str(token) for i, token in pairs}
     if len(named) < len(pairs):
         raise ValueError("the vocabulary gives one id to two tokens; give each its own")
     if not named or min(named) < 0 or max(named) >= classes:
         raise ValueError(
-            f"the vocabulary has {len(named)} tokens, with ids up to {max(named, default=0)}, but the emissions have {classes} classes; "
+            f"the vocabulary has {len(named)} tokens, with ids up to {max(named, default=0)}, but "
+            f"the emissions have {classes} classes; "
             "pass this model's vocabulary, and emissions as (frames, classes)"
         )
     return named
@@ -139,7 +141,8 @@ def _find_blank(named: dict[int, str], classes: int, best: Array) -> int:
     if not candidates and left_out:
         raise ValueError(
             f"the vocabulary names {len(named)} of the {classes} classes and has no blank token; "
-            "check that it is this model's and has not lost a token such as the space, or name the blank"
+            "check that it is this model's and has not lost a token such as the space, or name "
+            "the blank"
         )
     # Some models have a pad token and another blank. Then the emissions tell which is in use.
     share = np.bincount(best, minlength=classes) / max(best.size, 1)
@@ -151,12 +154,14 @@ def read_vocabulary(vocab: Any, classes: int, blank: int | None, best: Array) ->
     """A vocabulary as users give it, or none. `best` is each frame's likeliest class."""
     if blank is not None and not 0 <= (blank := as_int(blank, "blank")) < classes:
         raise ValueError(
-            f"blank is {blank}, but there are {classes} classes; pass an index from 0 to {classes - 1}"
+            f"blank is {blank}, but there are {classes} classes; "
+            f"pass an index from 0 to {classes - 1}"
         )
     named = {} if vocab is None else _named_classes(vocab, classes, blank)
     if len(named) < classes - 8 and best.size - len(named) in (0, 1):
         raise ValueError(
-            f"the emissions have {best.size} frames of {classes} classes, and the vocabulary has {len(named)} tokens; transpose them to (frames, classes)"
+            f"the emissions have {best.size} frames of {classes} classes, and the vocabulary has "
+            f"{len(named)} tokens; transpose them to (frames, classes)"
         )
     if blank is None:
         blank = 0 if vocab is None else _find_blank(named, classes, best)

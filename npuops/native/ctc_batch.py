@@ -70,12 +70,14 @@ def _lengths(value: Any, name: str, shape: Shape, assumed: Any) -> Array:
     if lengths.size != shape[1]:
         swapped = " If the batch axis comes first, transpose it." * (lengths.size == shape[0])
         raise ValueError(
-            f"{name} has {lengths.size} entries, but log_probs is (T, N, C) = {shape}; give one length for each of the {shape[1]} items.{swapped}"
+            f"{name} has {lengths.size} entries, but log_probs is (T, N, C) = {shape}; "
+            f"give one length for each of the {shape[1]} items.{swapped}"
         )
     lengths = whole_numbers(lengths.flatten(), name)
     if lengths.size and min(lengths.tolist()) < 0:
         raise ValueError(
-            f"{name}[{lengths.argmin()}] is {lengths.min()}, which is negative; use lengths from 0 up"
+            f"{name}[{lengths.argmin()}] is {lengths.min()}, which is negative; "
+            "use lengths from 0 up"
         )
     return lengths
 
@@ -94,7 +96,8 @@ def check_batch(
         )
     if not 0 <= (blank := as_int(blank, "blank")) < classes:
         raise ValueError(
-            f"blank is {blank}, but there are {classes} classes; pass an index from 0 to {classes - 1}"
+            f"blank is {blank}, but there are {classes} classes; "
+            f"pass an index from 0 to {classes - 1}"
         )
     if len(padded) not in (1, 2) or padded[:-1] not in ((), (items,)):
         raise ValueError(
@@ -108,16 +111,19 @@ def check_batch(
     counts = _lengths(target_lengths, "target_lengths", shape, assumed)
     if max(inputs.tolist(), default=0) > frames:
         raise ValueError(
-            f"input_lengths[{inputs.argmax()}] is {inputs.max()}, but log_probs has {frames} frames; count frames after the model's subsampling"
+            f"input_lengths[{inputs.argmax()}] is {inputs.max()}, but log_probs has {frames} "
+            "frames; count frames after the model's subsampling"
         )
     longest, total = max(counts.tolist(), default=0), sum(counts.tolist())
     if longest > padded[-1]:
         raise ValueError(
-            f"target_lengths[{counts.argmax()}] is {longest}, but targets has room for {padded[-1]}; count only labels that are there"
+            f"target_lengths[{counts.argmax()}] is {longest}, but targets has room for "
+            f"{padded[-1]}; count only labels that are there"
         )
     if len(padded) == 1 and total != padded[0]:
         raise ValueError(
-            f"target_lengths add up to {total}, but the concatenated targets hold {padded[0]} labels; drop the padding, or pass (N, S) targets"
+            f"target_lengths add up to {total}, but the concatenated targets hold {padded[0]} "
+            "labels; drop the padding, or pass (N, S) targets"
         )
     return Batch(shape, len(given) == 3, blank, inputs, counts, longest)
 
@@ -138,7 +144,8 @@ def checked_labels(targets: Array, batch: Batch) -> Array:
             else f"not a class from 0 to {classes - 1}"
         )
         raise ValueError(
-            f"label {at - counts[:item].sum()} of item {item} is {labels[at]}: {problem}. A device does not check this, and would return a wrong loss. "
+            f"label {at - counts[:item].sum()} of item {item} is {labels[at]}: {problem}. "
+            "A device does not check this, and would return a wrong loss. "
             f"Fix the label, or keep padding out of target_lengths; {_DIAGNOSE}"
         )
     return labels

@@ -63,7 +63,10 @@ def prepare(
         chip,
     )
     if isinstance(target_lengths, Spec):
-        note = f"target_lengths has no values, so the longest target is taken to be {batch.longest_target:,}."
+        note = (
+            "target_lengths has no values, so the longest target is taken to be "
+            f"{batch.longest_target:,}."
+        )
         plan = replace(plan, notes=(*plan.notes, note))
     unread = plan.refusal or isinstance(targets, Spec) or isinstance(target_lengths, Spec)
     return plan, batch, np.empty(0, INT64) if unread else checked_labels(targets, batch)

@@ -61,7 +61,10 @@ def _fits_v3(chip: Chip, sizes: Sizes, backward: bool = False) -> tuple[bool, st
 
 def _fits_v2(chip: Chip, sizes: Sizes) -> tuple[bool, str]:
     labels, z = _labels_limit(chip, sizes), 4 if sizes.targets.dtype.name == "int32" else 8
-    formula = f"the buffer 20.5625 * {sizes.classes:,} (C) + {z} * {sizes.frames:,} (T) + {96 + z} * {labels[1]:,} (L)"
+    formula = (
+        f"the buffer 20.5625 * {sizes.classes:,} (C) + {z} * {sizes.frames:,} (T) + {96 + z} * "
+        f"{labels[1]:,} (L)"
+    )
     needed = int(20.5625 * sizes.classes + z * sizes.frames + (96 + z) * labels[1])
     lengths = f"{z + 4} * {sizes.items:,} (N)", (z + 4) * sizes.items, "<", chip.ctc_buffer
     return _limits(labels, (formula, needed, "<", chip.ctc_buffer), lengths)
@@ -114,7 +117,9 @@ _SHRINKING = {
     "items": "Split the batch into at most {:,} items a call.",
     "longest_target": "Split the utterances so that a target has at most {:,} labels.",
     "frames": "Split the utterances into at most {:,} frames.",
-    "classes": "Keep at most {:,} classes: the loss reads only the blank's and the targets' columns.",
+    "classes": (
+        "Keep at most {:,} classes: the loss reads only the blank's and the targets' columns."
+    ),
 }
 
 
@@ -182,7 +187,8 @@ def launches(plan: Plan, chip: Chip, sizes: Sizes, attrs: dict[str, Any], backwa
         else f"the call fails, as {chip} has no legacy path"
     )
     notes = (
-        f"If the installed library lacks the symbol {_API}, {legacy} (DO_COMPATIBILITY). No dtype or shape causes that.",
+        f"If the installed library lacks the symbol {_API}, {legacy} (DO_COMPATIBILITY). "
+        "No dtype or shape causes that.",
         *plan.notes,
     )
     if refusal := _refusal(chip, sizes):

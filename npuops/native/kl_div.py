@@ -49,7 +49,10 @@ def _steps(x: Spec, out: Spec, reduction: str, log_target: bool) -> tuple[Step, 
     if reduction != "mean":
         return (step,)
     batch, rest = _mean_divisors(x.shape)
-    reason = f"KLDiv has no mean. It divided by {batch:,}, and its rounded result is now divided by {rest:,}."
+    reason = (
+        f"KLDiv has no mean. It divided by {batch:,}, and its rounded result is now divided by "
+        f"{rest:,}."
+    )
     return step, Step("RealDiv", "compiler", (), out.dtype, {"divisor": rest}, reason)
 
 
@@ -58,7 +61,8 @@ def _rule(x_key: Any, target_key: Any, reduction: str, log_target: bool, name: C
     x, target, chip = Spec(*x_key), Spec(*target_key), optional_chip(name)
     if x.shape != target.shape:
         raise ValueError(
-            f"input is {x.shape} and target is {target.shape}, but the legacy KLDiv does not broadcast; use npuops.kl_div, which does"
+            f"input is {x.shape} and target is {target.shape}, but the legacy KLDiv does not "
+            "broadcast; use npuops.kl_div, which does"
         )
     plan = Plan("native.kl_div", chip, (Spec(x.shape if reduction == "none" else (), x.dtype),))
     if chip is None:
@@ -79,11 +83,13 @@ def _rule(x_key: Any, target_key: Any, reduction: str, log_target: bool, name: C
     if reduction == "mean" and rest >= 2**31:
         narrowed = (rest + 2**31) % 2**32 - 2**31
         notes.append(
-            f"The source holds the divisor {rest:,} in 32 bits, so a device would divide by {narrowed:,}. npuops divides exactly."
+            f"The source holds the divisor {rest:,} in 32 bits, so a device would divide by "
+            f"{narrowed:,}. npuops divides exactly."
         )
     if log_target:
         notes.append(
-            "The source passes log_target on and npuops honours it; whether KLDiv does is not established."
+            "The source passes log_target on and npuops honours it; "
+            "whether KLDiv does is not established."
         )
     return replace(
         plan, steps=_steps(x, plan.outputs[0], reduction, log_target), notes=tuple(notes)

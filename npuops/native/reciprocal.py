@@ -40,7 +40,10 @@ def _rule(shape: Shape, dtype: Any, name: ChipName) -> Plan:
         return plan
     advice = None if x.dtype.name in _ON_AICORE else to_float32("x", x.dtype)
     if x.dtype.name in EXACT:
-        refusal = f"A device would send {x.dtype} to the AiCpu Reciprocal kernel, which we assume takes no integers: its caller always casts them first."
+        refusal = (
+            f"A device would send {x.dtype} to the AiCpu Reciprocal kernel, which we assume takes "
+            "no integers: its caller always casts them first."
+        )
         return replace(plan, refusal=refusal, advice=advice)
     lacking = x.dtype.name == "bfloat16" and not chip.bfloat16
     note = f"This function tests no chip, but {chip} has no bfloat16: its caller refuses it first."

@@ -46,10 +46,14 @@ def _rule(shape: Shape, dtype: Any, dims: Shape, keep_dim: bool, name: ChipName)
         require_dtype(plan.call, x.dtype, FLOATS)
         return plan
     if x.dtype.name in _ON_AICORE:
-        note = "The 950's kernel subtracts no maximum and overflows above 88.7; npuops always computes the stable form."
+        note = (
+            "The 950's kernel subtracts no maximum and overflows above 88.7; "
+            "npuops always computes the stable form."
+        )
         return replace(plan, steps=(route(out, keep_dim),), notes=(note,))
     refusal = (
-        f"ReduceLogSumExp has no AiCpu branch, and {x.dtype} is not on its AiCore list (float16, float32): "
+        f"ReduceLogSumExp has no AiCpu branch, and {x.dtype} is not on its AiCore list (float16, "
+        "float32): "
         "a device would launch nothing, and return a tensor that was never written."
     )
     return replace(plan, refusal=refusal, advice=to_float32("x", x.dtype))

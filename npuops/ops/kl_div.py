@@ -72,7 +72,10 @@ def _rule(x_key: Any, target_key: Any, reduction: str, log_target: bool, name: C
         *cast(chip, target, out.dtype, "The target takes the common dtype"),
         Step("KLDivV2", "AiCore", out.shape, out.dtype, attrs, "KLDivV2 has no AiCpu branch."),
     )
-    note = f"PyTorch asks for the sum and divides it by {math.prod(x.shape[:1]):,} itself, a launch above this layer. npuops rounds only after that division."
+    note = (
+        f"PyTorch asks for the sum and divides it by {math.prod(x.shape[:1]):,} itself, a launch "
+        "above this layer. npuops rounds only after that division."
+    )
     return replace(plan, steps=steps, notes=(note,) * (reduction == "batchmean"))
 
 

@@ -76,7 +76,10 @@ def _rule(
     if refusal := plan.refusal or refuse_rank(_API, x):
         return replace(plan, steps=(), refusal=refusal, advice=advice)
     if (x.dtype, out.dtype) == (BOOL, INT64) and min(dims, default=0) < 0:
-        note = "The source counts a bool sum's elements without wrapping a negative axis, so on a device the choice between float32 and int64 is undefined."
+        note = (
+            "The source counts a bool sum's elements without wrapping a negative axis, so on a "
+            "device the choice between float32 and int64 is undefined."
+        )
         plan = replace(plan, notes=(*plan.notes, note))
     return replace(plan, advice=advice)
 

@@ -227,7 +227,10 @@ class Debugger(Explorer):
             f"{timeline.sign_of(alignment, c)} {np.exp(scores[c]):.2f}"
             for c in np.argsort(-scores, kind="stable")[:4].tolist()
         )
-        forced = f"; the path takes {timeline.sign_of(alignment, alignment.path[frame])}, at a regret of {alignment.regret[frame]:.1f}"
+        forced = (
+            f"; the path takes {timeline.sign_of(alignment, alignment.path[frame])}, at a regret "
+            f"of {alignment.regret[frame]:.1f}"
+        )
         return f"Frame {frame:,}: the model says {top}{'' if self.examined.problem else forced}."
 
     def __repr__(self) -> str:

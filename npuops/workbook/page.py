@@ -18,7 +18,8 @@ def page_of(item: Examined, verdicts: Sequence[Block], png: bytes, title: str) -
     """The page's text. It loads nothing from anywhere."""
     if item.audio and len(item.audio.samples) > MOST_SAMPLES:
         raise ValueError(
-            f"the audio has {len(item.audio.samples):,} samples, and a page holds {MOST_SAMPLES:,}; resample it to 16 kHz, or split it"
+            f"the audio has {len(item.audio.samples):,} samples, and a page holds "
+            f"{MOST_SAMPLES:,}; resample it to 16 kHz, or split it"
         )
     alignment, words = item.alignment, []
     doubts = {
@@ -37,10 +38,12 @@ def page_of(item: Examined, verdicts: Sequence[Block], png: bytes, title: str) -
             min(starts[i] * seconds, word.end * seconds + 0.3),
         )
         words.append(
-            f'<button class="word{" suspect" * (i in doubts)}" data-start="{start:.3f}" data-end="{end:.3f}" title="{html.escape(tip)}">{html.escape(phrase)}</button>'
+            f'<button class="word{" suspect" * (i in doubts)}" data-start="{start:.3f}" '
+            f'data-end="{end:.3f}" title="{html.escape(tip)}">{html.escape(phrase)}</button>'
         )
     sound = (
-        f'<audio controls src="data:audio/wav;base64,{base64.b64encode(item.audio.wav()).decode()}"></audio>'
+        "<audio controls "
+        f'src="data:audio/wav;base64,{base64.b64encode(item.audio.wav()).decode()}"></audio>'
         if item.audio
         else ""
     )

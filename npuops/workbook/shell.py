@@ -137,7 +137,10 @@ class Explorer:
 
     def _complain(self, problem: str | None) -> None:
         self.problem = problem
-        box = '<div role="alert" style="border-left:4px solid #D55E00;padding-left:.7em;line-height:1.4">{}</div>'
+        box = (
+            '<div role="alert" style="border-left:4px solid '
+            '#D55E00;padding-left:.7em;line-height:1.4">{}</div>'
+        )
         self._alert.value = box.format(as_html([problem])) if problem else ""
 
     def _redraw(self) -> None:

@@ -30,7 +30,8 @@ def compare_runs(
     )
     if (frames := len(a.path)) != len(b.path):
         raise ValueError(
-            f"the runs have {frames} and {len(b.path)} frames; compare runs of one recording at one frame rate"
+            f"the runs have {frames} and {len(b.path)} frames; "
+            "compare runs of one recording at one frame rate"
         )
     edges = [np.array([(w.start, w.end) for w in run.words], int).reshape(-1, 2) for run in (a, b)]
     shifts = edges[1] - edges[0]

@@ -75,7 +75,10 @@ def _cut_rows(table: Any, counts: Array | None, blank: int) -> tuple[list[Array]
         return [row[:n] for n, row in zip(lengths, rows, strict=True)] if padded else rows, []
     if flat and len(counts) != 1:
         if counts.sum() != len(table) or counts.min(initial=0) < 0:
-            message = f"target_lengths add up to {counts.sum()}, but the concatenated targets hold {len(table)} labels."
+            message = (
+                f"target_lengths add up to {counts.sum()}, but the concatenated targets hold "
+                f"{len(table)} labels."
+            )
             raise UnreadableError(
                 "lengths",
                 message,
@@ -206,7 +209,10 @@ def check_lengths(case: Case, frames: Array | None) -> Case:
     ratio = max(lengths) / room
     rescaled = ratio >= 1.5 and sum(n > room for n in lengths) > len(lengths) / 2
     if rescaled:
-        message = f"input_lengths go up to {max(lengths):,}, which is {ratio:.1f} times the {room:,} frames: they were counted before the model's subsampling."
+        message = (
+            f"input_lengths go up to {max(lengths):,}, which is {ratio:.1f} times the {room:,} "
+            "frames: they were counted before the model's subsampling."
+        )
         findings.append(
             Finding(
                 "lengths",
@@ -228,7 +234,10 @@ def check_lengths(case: Case, frames: Array | None) -> Case:
                 )
             )
         elif padding and not rescaled:
-            message = f"The last {padding} frames within the input length give every class one value: padding is being scored."
+            message = (
+                f"The last {padding} frames within the input length give every class one value: "
+                "padding is being scored."
+            )
             findings.append(
                 Finding(
                     "lengths",

@@ -144,4 +144,7 @@ def halves_loss(before: Sequence[Item], blank: int, after: Sequence[Item], new_b
 
 def rates(before: Fit, after: Fit) -> str:
     """The evidence for a repair, in words."""
-    return f"the greedy reading's error rate falls from {before.error_rate:.0%} to {after.error_rate:.0%}"
+    return (
+        f"the greedy reading's error rate falls from {before.error_rate:.0%} to "
+        f"{after.error_rate:.0%}"
+    )

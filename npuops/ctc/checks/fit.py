@@ -26,10 +26,16 @@ def too_short(case: Case, item: Item) -> tuple[Finding, Item] | None:
     """Too few frames for the labels, or a length that cuts the speech off."""
     problem = None if item.lost else shortfall(item.labels, item.frames)
     if longer := _lengthened(case, item):
-        fix = f"The speech goes on to frame {longer.frames}: use that length, and subsample lengths only once."
+        fix = (
+            f"The speech goes on to frame {longer.frames}: "
+            "use that length, and subsample lengths only once."
+        )
         evidence = rates(fit_of([item], case.blank), fit_of([longer], case.blank))
         if not problem:
-            message = f"The input length, {item.frames}, cuts the speech off: with all its frames, {evidence}."
+            message = (
+                f"The input length, {item.frames}, cuts the speech off: "
+                f"with all its frames, {evidence}."
+            )
             return Finding("lengths", message, fix, position=item.frames), longer
     elif not problem:
         return None
@@ -45,7 +51,10 @@ def blank_collapse(case: Case, item: Item) -> tuple[Finding, Item] | None:
     heard = len(collapse(item.best, case.blank))
     if item.lost or not item.frames or heard >= item.labels.size / 10:
         return None
-    message = f"The model emits {heard} labels where the target has {item.labels.size}: nearly every frame is blank."
+    message = (
+        f"The model emits {heard} labels where the target has {item.labels.size}: "
+        "nearly every frame is blank."
+    )
     return Finding(
         "blank-collapse",
         message,
@@ -66,7 +75,10 @@ def other_transcript(case: Case, item: Item) -> tuple[Finding, Item] | None:
     ):
         return None
     reading = f" It hears {case.vocabulary.text(heard)[:60]!r}." if case.vocabulary else ""
-    message = f"The model is sure of itself, yet {fit.error_rate:.0%} of its labels differ from the target's.{reading}"
+    message = (
+        f"The model is sure of itself, yet {fit.error_rate:.0%} of its labels differ from the "
+        f"target's.{reading}"
+    )
     return Finding(
         "other-transcript", message, "Check that audio and text were sorted and shuffled together."
     ), item

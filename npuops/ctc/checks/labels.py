@@ -56,7 +56,10 @@ def wrong_blank(case: Case) -> Case:
         if valid
         else f"is not one of the {case.classes} classes"
     )
-    message = f"The given blank, {case.name(case.blank)}, {given}. Class {case.name(rival)} behaves as the blank, with {share[rival]:.0%}."
+    message = (
+        f"The given blank, {case.name(case.blank)}, {given}. "
+        f"Class {case.name(rival)} behaves as the blank, with {share[rival]:.0%}."
+    )
     return case.found(
         Finding(
             "wrong-blank", message, f"Pass blank={rival}.", 0 if len(case.items) == 1 else None
@@ -76,7 +79,10 @@ def _shift_of(items: Sequence[Item], blank: int) -> tuple[int, Finding] | None:
             message = (
                 f"The label ids are off by {-shift:+}: with that undone, {rates(before, after)}."
             )
-            fix = f"{'Add' if shift > 0 else 'Subtract'} {abs(shift)}; build the ids from the model's own vocabulary, blank included."
+            fix = (
+                f"{'Add' if shift > 0 else 'Subtract'} {abs(shift)}; "
+                "build the ids from the model's own vocabulary, blank included."
+            )
             return shift, Finding("id-shift", message, fix)
     return None
 
@@ -170,7 +176,10 @@ def unknown_tokens(case: Case, item: Item) -> tuple[Finding, Item] | None:
             and commonest not in item.best
         )
     if swamped:
-        message = f"{share:.0%} of the labels are {case.name(commonest)}: the tokenizer did not know the text's letters."
+        message = (
+            f"{share:.0%} of the labels are {case.name(commonest)}: "
+            "the tokenizer did not know the text's letters."
+        )
         return Finding(
             "unknown-tokens", message, fix, position=int((labels == commonest).argmax())
         ), replace(item, lost=True)
@@ -198,7 +207,10 @@ def counted_padding(case: Case, item: Item) -> tuple[Finding, Item] | None:
     if case.vocabulary and values[-1] == case.vocabulary.unknown:
         return None
     cut = replace(item, labels=item.labels[: starts[-1]])
-    message = f"The target ends in {ends[-1] - starts[-1]} times {case.name(values[-1])}, which the model does not emit: padding is being counted."
+    message = (
+        f"The target ends in {ends[-1] - starts[-1]} times {case.name(values[-1])}, which the "
+        "model does not emit: padding is being counted."
+    )
     finding = Finding(
         "lengths", message, f"Use the target length {starts[-1]}.", position=int(starts[-1])
     )
@@ -242,7 +254,10 @@ def missing_delimiter(case: Case, item: Item) -> tuple[Finding, Item] | None:
     if delimiter is None or not places:
         return None
     mended = replace(item, labels=np.insert(item.labels, places, delimiter))
-    message = f"The model emits the word delimiter {case.name(delimiter)} {where}, and the target has none there."
+    message = (
+        f"The model emits the word delimiter {case.name(delimiter)} {where}, and the target has "
+        "none there."
+    )
     finding = Finding(
         "missing-delimiter",
         message,

@@ -19,7 +19,10 @@ def non_finite(case: Case, item: Item) -> tuple[Finding, Item] | None:
     if not (broken := broken_frames(item.scores)).size:
         return None
     first = int(broken[0])
-    message = f"{broken.size} of {item.frames} frames are not finite; the first is frame {first}, with the maximum {item.scores[first].max()}."
+    message = (
+        f"{broken.size} of {item.frames} frames are not finite; "
+        f"the first is frame {first}, with the maximum {item.scores[first].max()}."
+    )
     fix = "Look upstream for an overflow, a log of a logit or of 0, or a diverged model."
     return Finding("non-finite", message, fix, position=first), replace(item, lost=True)
 
@@ -95,7 +98,10 @@ def softmax_twice(case: Case) -> Case:
     )
     if peaks.max() > 1.05 or sums.max() > 1.05 or not (exact or peaked):
         return case
-    message = "Softmax was applied twice: in every frame the values span at most 1, and are probabilities plus a constant."
+    message = (
+        "Softmax was applied twice: "
+        "in every frame the values span at most 1, and are probabilities plus a constant."
+    )
     repaired = tuple(_undone(item) if item in items else item for item in case.items)
     finding = Finding(
         "softmax-twice",
@@ -140,6 +146,9 @@ def zero_probability(case: Case, item: Item) -> tuple[Finding, Item] | None:
     if item.lost or not item.frames or item.scores.min() > -np.inf:
         return None
     zeros = np.isneginf(item.scores)
-    message = f"{zeros.mean():.0%} of the values are -inf. torch's gradient is NaN there, and the loss is inf if every path meets one."
+    message = (
+        f"{zeros.mean():.0%} of the values are -inf. "
+        "torch's gradient is NaN there, and the loss is inf if every path meets one."
+    )
     fix = "Use log_softmax, not softmax().log(); mask classes with a finite value such as -1e4."
     return Finding("zero-probability", message, fix, position=int(zeros.any(1).argmax())), item

@@ -66,7 +66,10 @@ def explore_axes(x: Any = None, axes: Dims = 1, keep_dim: bool = False) -> Explo
         )
         _sheets(below, "Result", result, numbers, cell)
         count = math.prod(array.shape[axis] for axis in axes)
-        return f"reduce_sum(x, {list(axes)}, keep_dim={keep_dim}): {array.shape} -> {result.shape}. Result #{cell} adds {count} of the cells, to {number(result.flat[cell], 6)}"
+        return (
+            f"reduce_sum(x, {list(axes)}, keep_dim={keep_dim}): {array.shape} -> {result.shape}. "
+            f"Result #{cell} adds {count} of the cells, to {number(result.flat[cell], 6)}"
+        )
 
     controls = {
         f"axis{axis}": toggle(f"axis {axis} (or {axis - array.ndim})", axis in first)

@@ -83,7 +83,10 @@ def explore_descent(
         curve.plot(step, losses[step], "o", color=RED, clip_on=False)
         caption(curve, "Loss", "step", "nats", 30)
         reading = "".join(map(vocabulary.token, greedy(kept[step], vocabulary.blank)))
-        return f"After {step} steps the loss is {losses[step]:.2f}, and the greedy reading is {reading!r}"
+        return (
+            f"After {step} steps the loss is {losses[step]:.2f}, and the greedy reading is "
+            f"{reading!r}"
+        )
 
     return Explorer(
         figure, draw, {"target": entry("target", target), "step": ladder("step", _STEPS, 80)}

@@ -25,7 +25,8 @@ def explore_kl_div(input: Any = None, target: Any = None) -> Explorer:
     )
     if input.shape != target.shape or not input.size or not input.ndim or not (target >= 0).all():
         raise ValueError(
-            f"input is {input.shape} and target is {target.shape}; pass log-probabilities and probabilities of one shape"
+            f"input is {input.shape} and target is {target.shape}; "
+            "pass log-probabilities and probabilities of one shape"
         )
     classes = input.shape[-1]
     figure = new_figure(4.0)

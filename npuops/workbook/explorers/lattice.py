@@ -125,12 +125,15 @@ def explore_lattice(
                     linewidth=2,
                 )
             boxes(ax, other + 0.2, np.array(sources) + 0.1, 0.6, 0.8, "none", ORANGE, 2)
-            formula = f"({' + '.join(number(value(other, source), 3) for source in sources)}) * {number(emitted, 3)}"
+            formula = (
+                f"({' + '.join(number(value(other, source), 3) for source in sources)}) * "
+                f"{number(emitted, 3)}"
+            )
         else:
             formula = f"{int(value(frame, state) > 0)} * {number(emitted, 3)}"
-        return f"{layer}[{frame}, {state}] = {formula} = {number(value(frame, state), 3)}. {found}".replace(
-            "\n", ". "
-        )
+        return (
+            f"{layer}[{frame}, {state}] = {formula} = {number(value(frame, state), 3)}. {found}"
+        ).replace("\n", ". ")
 
     controls = {
         "target": entry(

@@ -75,7 +75,10 @@ def explore_rounding(value: Any = 3.3, dtype: Any = "float16") -> Explorer:
             float(reciprocal(x, chip=None if chip == "none" else chip)),
             float(reciprocal(x.astype(float))),
         )
-        return f"In {dtype}, {_line(upper, 'x', exact, float(x), x.dtype)}, and {_line(lower, '1/x', true_inverse, inverse, x.dtype)}"
+        return (
+            f"In {dtype}, {_line(upper, 'x', exact, float(x), x.dtype)}, and "
+            f"{_line(lower, '1/x', true_inverse, inverse, x.dtype)}"
+        )
 
     controls = {
         "value": entry("x", repr(float(values[np.nanargmin(np.abs(values))])), "10em"),

@@ -1,0 +1,108 @@
+"""The examples in the README and docs/ run, and the generated parts are current."""
+
+import doctest
+import os
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from npuops import ctc, samples
+from npuops.cli import main
+
+from make_site import make_site
+from make_tables import PAGE, updated_page
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+
+
+def blocks(page, language):
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE
+    )
+
+
+def pages_with(language):
+    return pytest.mark.parametrize(
+        "page", [page for page in PAGES if blocks(page, language)], ids=lambda page: page.name
+    )
+
+
+@pytest.fixture(autouse=True)
+def _as_if_in_a_clone(tmp_path, monkeypatch):
+    shutil.copytree(samples.FOLDER, tmp_path / "npuops" / "samples")
+    monkeypatch.chdir(tmp_path)
+
+
+@pages_with("pycon")
+def test_python_sessions(page):
+    session = doctest.DocTestParser().get_doctest(
+        "\n".join(blocks(page, "pycon")), {}, page.name, None, 0
+    )
+    outcome = doctest.DocTestRunner(optionflags=FLAGS).run(session)
+    assert outcome.attempted > 0
+    assert outcome.failed == 0
+
+
+@pages_with("console")
+def test_commands(page, capsys):
+    for example in "".join(blocks(page, "console")).split("$ npuops ")[1:]:
+        command, expected = example.split("\n", 1)
+        main(shlex.split(command))
+        output = capsys.readouterr().out
+        assert doctest.OutputChecker().check_output(expected, output, FLAGS), output
+
+
+def test_the_hugging_face_page():
+    """With NPUOPS_REAL_MODEL set this runs the real model. Otherwise its stored output stands in."""
+    page = ROOT / "docs" / "hugging-face.md"
+    *setup, last = blocks(page, "python")[0].splitlines()
+    clip, names = samples.speech("austen_0880"), {}
+    if os.environ.get("NPUOPS_REAL_MODEL"):
+        exec("\n".join(setup), names)
+    else:
+        exec("from npuops import workbook", names)
+        text = re.search(r'"(He was .*?)"', "\n".join(setup))[1]
+        names |= {
+            "logits": clip.emissions,
+            "vocab": clip.vocab,
+            "sound": clip.audio.samples,
+            "rate": clip.audio.rate,
+            "text": text,
+        }
+    assert f"`{repr(eval(last, names)).splitlines()[-1]}`" in page.read_text("utf-8")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
+        assert (page.parent / link).exists(), link
+
+
+def test_the_generated_tables_are_current():
+    assert PAGE.read_text("utf-8") == updated_page(), "run tools/make_tables.py"
+
+
+def test_every_finding_code_is_documented():
+    source = "".join(path.read_text("utf-8") for path in Path(ctc.__file__).parent.rglob("*.py"))
+    raised = set(re.findall(r'(?:Finding|UnreadableError)\(\s*"([\w-]+)"', source))
+    documented = set(
+        re.findall(
+            r"^\| `([\w-]+)` \|", (ROOT / "docs" / "ctc.md").read_text("utf-8"), re.MULTILINE
+        )
+    )
+    assert len(raised) > 10
+    assert raised <= documented
+
+
+def test_the_site_links_its_own_pages(tmp_path):
+    make_site(tmp_path / "site")
+    index = (tmp_path / "site" / "index.html").read_text("utf-8")
+    links = re.findall(r'href="(0\w+\.\w+)"', index)
+    assert len(links) == 8
+    assert all((tmp_path / "site" / link).exists() for link in links)
+    assert "data:image/png" in index
