@@ -175,7 +175,7 @@ def _index(flat: Any, shape: Shape) -> Shape:
 def _judge(
     actual: Array, golden: Array, standard: str, dtype: str
 ) -> tuple[_Ruling, dict[str, Array], float]:
-    """The ruling on the finite elements, where the others do not match, and the largest distance."""
+    """The ruling on the finite elements, the others' mismatches, and the largest distance."""
     wide = complex if "c" in (actual.dtype.kind, golden.dtype.kind) else float
     x, y = actual.astype(wide), golden.astype(wide)
     finite, wrong = np.isfinite(x) & np.isfinite(y), {}
@@ -196,7 +196,7 @@ def _judge(
 
 
 def compare(actual: Any, expected: Any, standard: str = "cann") -> Comparison:
-    """Judge `actual`, in the dtype in which it was computed, against `expected`, which may be wider.
+    """Judge `actual`, whose dtype selects the limits, against `expected`, which may be wider.
 
     `standard` is "cann", "torch_npu" or "msprobe". docs/verification.md spells each one out.
     """

@@ -102,8 +102,6 @@ def _block_as_html(block: Block, first: bool) -> str:
 
     cells, more = _shown(block)
     rows = "".join(row("td", line) for line in cells)
-    table = (
-        '<table style="margin:.3em '
-        f'0;table-layout:auto"><thead>{row("th", block.header)}</thead><tbody>{rows}</tbody></table>'
-    )
+    content = f"<thead>{row('th', block.header)}</thead><tbody>{rows}</tbody>"
+    table = f'<table style="margin:.3em 0;table-layout:auto">{content}</table>'
     return table + (_block_as_html(more, first=False) if more else "")

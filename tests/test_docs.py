@@ -58,7 +58,7 @@ def test_commands(page, capsys):
 
 
 def test_the_hugging_face_page():
-    """With NPUOPS_REAL_MODEL set this runs the real model. Otherwise its stored output stands in."""
+    """The model's stored output stands in for it, unless NPUOPS_REAL_MODEL is set."""
     page = ROOT / "docs" / "hugging-face.md"
     *setup, last = blocks(page, "python")[0].splitlines()
     clip, names = samples.speech("austen_0880"), {}

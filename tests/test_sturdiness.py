@@ -99,7 +99,8 @@ for half in (np.float16, ml_dtypes.bfloat16):
     wide = every.astype(np.float32)
     np.testing.assert_array_equal(npuops.sum(every, 1, True, dtype="float32"), wide)
     ties = wide[:-1] / 2 + wide[1:] / 2
-    near = np.r_[wide, ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf), np.float32([[65520], [65519]])]
+    edge = np.float32([[65519], [65520]])
+    near = np.r_[wide, ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf), edge]
     rounded = npuops.sum(near, 1, True, dtype=half)
     np.testing.assert_array_equal(rounded.astype(np.float32), near.astype(half).astype(np.float32))
 print(round(float(npuops.ctc_loss(np.log(np.full((2, 2), 0.5)), [1], 2, 1)), 6))

@@ -35,7 +35,7 @@ def add_to(commands: Any) -> None:
 
 
 def copy_lessons(source: Path, folder: Path) -> list[str]:
-    """Copy lessons that are missing, or untouched since an earlier copy. Return those left alone."""
+    """Copy lessons that are missing, or untouched since their last copy. Return the others."""
     folder.mkdir(parents=True, exist_ok=True)
     record, kept = folder / _RECORD, []
     copied = set(record.read_text("latin-1").split()) if record.exists() else set()

@@ -74,7 +74,7 @@ class Alignment(Report):
 
     @cached_property
     def loss(self) -> float | None:
-        """The CTC loss, over all paths. None beyond about 20 minutes of speech."""
+        """The CTC loss, over all paths. None beyond about 10 minutes of speech."""
         loss = loss_of(self.scores, self.transcript.labels, self.blank)
         return None if math.isnan(loss) else loss
 

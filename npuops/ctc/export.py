@@ -105,12 +105,16 @@ def _clock(seconds: float, decimal: str) -> str:
 
 
 def _srt(alignment: "Alignment", name: str) -> str:
-    # SRT has no escapes of its own, so only what a player would take for markup gets HTML's.
-    markup = re.compile(r"<(?=[/\w])|(?<=--)>|&(?=#?\w+;)|\{(?=\\)")
+    cues = enumerate(_cues(alignment, ","), 1)
     return "".join(
-        f"{number}\n{times}\n{markup.sub(lambda m: html.escape(m[0]).replace('{', '&#123;'), line)}\n\n"
-        for number, (times, line) in enumerate(_cues(alignment, ","), 1)
+        f"{number}\n{times}\n{_without_markup(line)}\n\n" for number, (times, line) in cues
     )
+
+
+def _without_markup(line: str) -> str:
+    """SRT has no escapes of its own, so only what a player would take for markup gets HTML's."""
+    tags = re.sub(r"<(?=[/\w])|(?<=--)>|&(?=#?\w+;)", lambda match: html.escape(match[0]), line)
+    return tags.replace("{\\", "&#123;\\")
 
 
 def _vtt(alignment: "Alignment", name: str) -> str:

@@ -13,7 +13,7 @@ from .decode import shortfall
 from .emissions import as_scores
 
 MOST_DRAWN_CELLS = 2**27  # Three float64 arrays of this size take 3 GiB.
-MOST_SCORED_CELLS = 2**31  # The loss of a larger lattice takes more than a few seconds.
+MOST_SCORED_CELLS = 2**29  # A larger loss would keep Ctrl-C waiting for over a second.
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -71,7 +71,7 @@ def _counts_up(numbers: list[float] | Array) -> bool:
 
 
 def _read_table(path: Path) -> Array:
-    """Delimited numbers, a frame a line. Titles, a header and a column of row numbers are dropped."""
+    """Delimited numbers, a frame a line. Titles, a header and row numbers are dropped."""
     lines = read_text(path).split("\n")
     filled = [line for line in lines if re.search(r"\d", line)]
     typical = filled[len(filled) // 2] if filled else ""

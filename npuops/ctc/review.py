@@ -1,5 +1,6 @@
 """Find the wrong word: rank edits to a transcript by the loss that each one saves."""
 
+import math
 from bisect import bisect_left
 from dataclasses import dataclass
 from itertools import pairwise
@@ -145,6 +146,9 @@ def _weigh(
     gain = loss_of(scores, labels[first:last], alignment.blank) - loss_of(
         scores, edited, alignment.blank
     )
+
+    if math.isnan(gain):  # Too long to score: the best path's regret there is the estimate.
+        gain = float(alignment.regret[start:end].sum())
 
     # A noisy stretch in a clean recording is judged by its own sureness.
     nearby = sureness(alignment.log_probs[frames], alignment.blank)

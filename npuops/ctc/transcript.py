@@ -38,7 +38,7 @@ class Transcript:
 
 
 def read_transcript(transcript: Any, vocabulary: Vocabulary, best: Array) -> Transcript:
-    """Text is fitted to the model, whose likeliest classes are `best`. The others are taken as is."""
+    """Text is fitted to the model, whose likeliest classes are `best`. Labels stay as given."""
     if isinstance(transcript, str):
         return _from_text(transcript, vocabulary, best)
     given = as_labels(transcript)
@@ -140,7 +140,7 @@ def _from_text(text: str, vocabulary: Vocabulary, best: Array) -> Transcript:
 def _with_outer_delimiters(
     transcript: Transcript, vocabulary: Vocabulary, heard: list[int], frames: int
 ) -> Transcript:
-    """Some models emit a delimiter before the first word or after the last, and no text shows it."""
+    """Some models emit a delimiter before the first word or after the last. No text shows it."""
     delimiter, labels = vocabulary.delimiter, transcript.labels
     if delimiter is None or not labels.size:
         return transcript

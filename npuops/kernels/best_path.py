@@ -15,6 +15,8 @@ from .lanes import LANES
 from .lattice import band, begin, best_path, emit, half_row, merging
 from .storage import memory_of, read, write, zeros
 
+_BURST_CELLS = 2**28  # Python gets a turn this often, to notice Ctrl-C.
+
 _merge = merging(best_path)
 
 
@@ -75,18 +77,19 @@ def best_states(
     """Each frame's state on the best path, or None if every path has probability zero.
 
     State 2j is the blank before label j, and 2j + 1 is that label. `log_probs` is a contiguous
-    (T, C) array without NaN. `advance` is told the frames done, a segment at a time.
+    (T, C) array without NaN. `advance` is told the frames done, as it goes.
     """
     (frames, classes), count = log_probs.shape, labels.size
     segment = max(64, round((frames * count / 2) ** (1 / 3)))
     row, spelling = np.empty(2 * half_row(count)), np.empty(2 * half_row(count), np.int64)
     _start(row, spelling, labels)
-    checkpoints = []
+    checkpoints, burst = [], max(1, _BURST_CELLS // row.size)
     for t in range(0, frames, segment):
         checkpoints.append((t, row.copy()))
-        x = memory_of(log_probs[t : t + segment])
-        _sweep(row, spelling, x, classes, blank, count, t, frames - t, row[:0])
-        advance(x.size // classes)
+        for start in range(t, min(t + segment, frames), burst):
+            x = memory_of(log_probs[start : min(start + burst, t + segment)])
+            _sweep(row, spelling, x, classes, blank, count, start, frames - start, row[:0])
+            advance(x.size // classes)
 
     on_blank, on_label = row[LANES + count], row[row.size // 2 + LANES + count - 1]
     if max(on_blank, on_label) == -np.inf:

@@ -29,5 +29,5 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def helper(function: Function) -> Function:
-    """Let kernels call a function. It stays a plain one, so a kernel that holds it can be cached."""
+    """Let kernels call a function. It stays plain, so a kernel that holds it can be cached."""
     return register_jitable(forceinline=True, **_OPTIONS)(function)

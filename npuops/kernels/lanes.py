@@ -139,7 +139,7 @@ class Lanes:
     def fold(
         self, combine: Callable[["Lanes", "Lanes"], "Lanes"], first: int = 0, step: int = 1
     ) -> "Lanes":
-        """Lanes first::step, combined pairwise into one number. Only good as a function's result."""
+        """Lanes first::step, combined pairwise into one number. Only good as a final result."""
         folded, distance = self, LANES
         while (distance := distance // 2) >= step:
             folded = combine(folded, folded.take(lane ^ distance for lane in range(LANES)))

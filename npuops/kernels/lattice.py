@@ -56,7 +56,7 @@ def half_row(labels: int) -> int:
 def begin(
     row: Array, spelling: Array, labels: Array, first: int, step: int, count: int, class_step: int
 ) -> None:
-    """Spell `count` labels, and set the row before the first frame: all paths at the first blank."""
+    """Spell `count` labels, and put all paths at the first blank, before any frame."""
     half = half_row(count)
     for j in range(2 * half):
         row[j], spelling[j] = -np.inf, 0

@@ -154,7 +154,7 @@ def _resized(sizes: Sizes, names: Iterable[str], size: Any) -> Sizes:
 
 
 def _shrinking(chip: Chip, sizes: Sizes) -> Iterator[str]:
-    """Limits on as few sizes as possible. They grow in step first, so that none takes all the room."""
+    """Limits on the fewest sizes. They grow in step first, so that none takes all the room."""
     names = next(
         names
         for count in range(len(_SHRINKING) + 1)

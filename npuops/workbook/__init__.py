@@ -1,4 +1,4 @@
-"""Pictures, explorers, the CTC debugger and the lessons' exercises: all Matplotlib and ipywidgets."""
+"""The explorers, the CTC debugger and the exercises: the only Matplotlib and ipywidgets."""
 
 from .debugger import Debugger, debug_ctc
 from .exercises import check, predict

@@ -122,7 +122,7 @@ class Debugger(Explorer):
             self.player.layout.display = None
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the view as .png, a page that plays each word as .html, or the alignment's formats."""
+        """Write the view as .png, a page that plays each word as .html, or else the alignment."""
         path = Path(path)
         if path.suffix.lower() == ".png":
             write_whole(path, self.png)

@@ -49,7 +49,7 @@ class Examined:
 
     @cached_property
     def loudness(self) -> Array:
-        """The audio's largest amplitude in every 10 ms, so that a wide view need not read it all."""
+        """The audio's largest amplitude in every 10 ms, which spares a wide view the samples."""
         if self.audio is None:
             return np.zeros(1)
         count = max(1, round(self.audio.seconds * 100))

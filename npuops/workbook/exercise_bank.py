@@ -1,4 +1,4 @@
-"""The lessons' exercises: for each, the right answer from npuops itself, and inputs by rising size."""
+"""The lessons' exercises: for each, the right answer, and inputs by rising size."""
 
 from collections.abc import Callable
 from typing import Any

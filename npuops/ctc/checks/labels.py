@@ -167,7 +167,7 @@ def unknown_tokens(case: Case, item: Item) -> tuple[Finding, Item] | None:
             if commonest == vocabulary.delimiter
             else 1
         )
-    else:  # Without names: one id fills the target, and a model that is sure of itself never says it.
+    else:  # Without names: one id fills the target, and a confident model never says it.
         sure = not item.lost and sureness(item.scores, case.blank) > SURE
         swamped = (
             share > 0.6

@@ -24,7 +24,7 @@ _MOST_ROWS = 14
 def explore_descent(
     target: str = "hello", logits: Any = None, *, vocab: Any = None, blank: int | None = None
 ) -> Explorer:
-    """Train (T, C) logits on one target. By default they start as noise, over the target's letters."""
+    """Train (T, C) logits on one target. By default they are noise over the target's letters."""
     figure = new_figure(3.0)
     grid, curve = panel(figure, 0.7, 0.35, 5.3, 2.15), panel(figure, 6.85, 0.35, 1.95, 2.15)
     grid.set_yticks([])
@@ -52,7 +52,7 @@ def explore_descent(
             )
             losses.append(float(loss))
             kept |= {step: x} if step in _STEPS else {}
-            # A bias for each class is shared by all frames, as in a network. That breeds the spikes.
+            # All frames share a bias for each class, as in a network. That breeds the spikes.
             x = to_log_probs(x - _RATE * gradient - _BIAS_RATE * gradient.mean(0), "logits")
         return vocabulary, labels, losses, kept
 

@@ -108,7 +108,7 @@ def explore_errors(actual: Any, expected: Any, standard: str = "cann") -> Explor
 
 
 def explore_precision(x: Any = None) -> Explorer:
-    """Simulate sums along the last axis of `x`, by dtype, length and accumulator. No device is involved."""
+    """Simulate sums along the last axis of `x`, by dtype, length and accumulator."""
     data = (
         np.random.default_rng(0).random((16, 16, 2048)) if x is None else np.atleast_2d(as_array(x))
     )
