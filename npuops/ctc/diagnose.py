@@ -1,43 +1,20 @@
 """Name the mistake in a call to ctc_loss: try each repair, and report those that mend it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
-from numbers import Integral
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..arrays import spec_of
-from ..dtypes import Array
-from .checks import fit, labels, scores
-from .checks.arguments import (
-    UnreadableError,
-    arrange,
-    check_lengths,
-    items_of,
-    read_lengths,
-    read_rows,
-    read_scores,
-)
+from .checks import fit, labels, layout, lengths, scores
+from .checks.arguments import UnreadableError, read_arguments, vocabulary_for
 from .checks.case import Case
 from .decode import frames_needed
-from .findings import Diagnosis, Finding, ItemSummary
-from .transcript import read_transcript
-from .vocabulary import Vocabulary, read_vocabulary
-
-# In this order a cause is repaired before a check could see its echo.
-_LATER_CHECKS = (
-    labels.id_shift,
-    labels.out_of_range,
-    labels.blank_in_targets,
-    labels.counted_padding,
-    labels.unknown_tokens,
-    fit.too_short,
-    labels.missing_delimiter,
-    scores.zero_probability,
-    fit.blank_collapse,
-    fit.other_transcript,
-)
+from .findings import Diagnosis, ItemSummary
+from .vocabulary import read_vocabulary
 
 
 def diagnose(
@@ -52,116 +29,51 @@ def diagnose(
     """Examine the arguments of `ctc_loss`, batched or not and however broken. It does not raise.
 
     Lengths that are left out are taken from the arrays. With `vocab`, messages name tokens, more
-    mistakes can be told apart, and `targets` may be text or a list of texts. A `blank`
-    of None is taken from the vocabulary.
+    mistakes can be told apart, and `targets` may be text or a list of texts. A `blank` of None
+    is taken from the vocabulary.
     """
     try:
-        case = _read(log_probs, targets, input_lengths, target_lengths, blank, vocab)
+        call = read_arguments(log_probs, targets, input_lengths, target_lengths, blank, vocab)
+        arranged, turned = layout.arrange(call, len(vocab) if hasattr(vocab, "__len__") else None)
     except UnreadableError as error:
         return Diagnosis((error.finding,), ())
-    for check in _LATER_CHECKS:
+    # In this order a cause is repaired before a check could see its echo.
+    checks: tuple[Callable[[Case], Case], ...] = (
+        partial(lengths.input_lengths, given=call.frames),
+        partial(scores.half_precision, dtype=spec_of(log_probs).dtype.name),
+        scores.non_finite,
+        scores.normalisation,
+        scores.softmax_twice,
+        partial(_blank_and_vocabulary, vocab=vocab),
+        labels.id_shift,
+        labels.out_of_range,
+        labels.blank_in_targets,
+        labels.counted_padding,
+        labels.unknown_tokens,
+        fit.too_short,
+        labels.missing_delimiter,
+        scores.zero_probability,
+        fit.blank_collapse,
+        fit.other_transcript,
+    )
+    case = Case(call.items(arranged), call.blank, findings=(*turned, *call.findings))
+    for check in checks:
         case = check(case)
     return _conclusion(case)
 
 
-def _read(
-    log_probs: Any, targets: Any, input_lengths: Any, target_lengths: Any, blank: Any, vocab: Any
-) -> Case:
-    """The case, with its layout, lengths, scores and blank put right."""
-    array = read_scores(log_probs)
-    if blank is None:
-        blank = _vocabulary(vocab, array.shape[-1], array.argmax(-1).ravel()).blank
-    blank = _as_blank(blank)
-    frames, counts = (
-        read_lengths(input_lengths, "input_lengths"),
-        read_lengths(target_lengths, "target_lengths"),
-    )
-    if vocab is not None and _is_text(targets):
-        targets = _spell([targets] if isinstance(targets, str) else targets, array, vocab)
-    rows, findings = read_rows(targets, counts, blank)
-    if (
-        frames is not None
-        and counts is not None
-        and findings
-        and len(frames) == len(rows)
-        and (counts > frames).all()
-    ):
-        swapped_rows, others = read_rows(targets, frames, blank)
-        if not others:
-            rows, frames = swapped_rows, counts
-            findings = [
-                Finding(
-                    "lengths",
-                    "input_lengths and target_lengths are swapped: each fits the other's array.",
-                    "Pass the frames first.",
-                )
-            ]
-    if frames is not None and len(frames) != len(rows):
-        raise UnreadableError(
-            "lengths",
-            f"There are {len(frames)} input_lengths for {len(rows)} targets.",
-            "Give two lengths per item.",
-        )
-    array, turned = arrange(
-        array, frames, rows, blank, len(vocab) if hasattr(vocab, "__len__") else None
-    )
-
-    case = check_lengths(
-        Case(items_of(array, frames, rows), blank, None, (*turned, *findings)), frames
-    )
-    case = scores.half_precision(case, spec_of(log_probs).dtype.name)
-    case = scores.softmax_twice(scores.normalisation(scores.non_finite(case)))
+def _blank_and_vocabulary(case: Case, vocab: Any) -> Case:
+    """The vocabulary is evidence for the blank, and the blank then says how to read it."""
+    if vocab is None:
+        return labels.wrong_blank(case)
     best = np.concatenate([item.best for item in case.items])
     try:
-        vocabulary = None if vocab is None else _vocabulary(vocab, case.classes, best)
+        case = labels.wrong_blank(
+            replace(case, vocabulary=vocabulary_for(vocab, case.classes, best))
+        )
     except UnreadableError as error:
-        case, vocabulary = case.found(error.finding), None
-    case = labels.wrong_blank(replace(case, vocabulary=vocabulary))
-    if vocabulary and vocabulary.blank != case.blank:
-        case = replace(case, vocabulary=read_vocabulary(vocab, case.classes, case.blank, best))
-    return case
-
-
-def _as_blank(blank: Any) -> int:
-    """Anything but an integer is no class, which the check of the blank then reports."""
-    value = blank.item() if getattr(blank, "shape", None) == () else blank
-    return int(value) if isinstance(value, Integral) and abs(int(value)) < 2**31 else -1
-
-
-def _is_text(targets: Any) -> bool:
-    return isinstance(targets, str) or (
-        isinstance(targets, list | tuple) and {type(t) for t in targets} == {str}
-    )
-
-
-def _vocabulary(vocab: Any, classes: int, best: Array) -> Vocabulary:
-    try:
-        return read_vocabulary(vocab, classes, None, best)
-    except (TypeError, ValueError) as error:
-        raise UnreadableError(
-            "unknown-tokens",
-            f"The vocabulary does not suit log_probs: {error}.",
-            "Pass this model's vocabulary.",
-        ) from None
-
-
-def _spell(texts: Any, array: Array, vocab: Any) -> list[Array]:
-    best = array.argmax(-1).reshape(len(array), -1)
-    vocabulary = _vocabulary(vocab, array.shape[-1], best.ravel())
-    columns = best.T if best.shape[1] == len(texts) else best
-    if len(columns) != len(texts):  # Then these are one item's tokens.
-        texts, columns = [texts], best.reshape(1, -1)
-    try:
-        return [
-            read_transcript(text, vocabulary, column).labels
-            for text, column in zip(texts, columns, strict=True)
-        ]
-    except ValueError as error:
-        raise UnreadableError(
-            "unknown-tokens",
-            f"The text cannot be spelled: {error}.",
-            "Respell the text in the vocabulary's characters.",
-        ) from None
+        return labels.wrong_blank(case.found(error.finding))
+    return replace(case, vocabulary=read_vocabulary(vocab, case.classes, case.blank, best))
 
 
 def _conclusion(case: Case) -> Diagnosis:

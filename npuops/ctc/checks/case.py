@@ -60,6 +60,11 @@ class Case:
         """The items whose fit means something."""
         return [item for item in self.items if not item.lost]
 
+    @property
+    def only_item(self) -> int | None:
+        """The item that a finding about the whole batch concerns, if there is just one."""
+        return 0 if len(self.items) == 1 else None
+
     def found(self, finding: Finding, **repairs: Any) -> "Case":
         """With one more finding, and its repair."""
         return replace(self, findings=(*self.findings, finding), **repairs)

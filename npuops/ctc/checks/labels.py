@@ -61,9 +61,7 @@ def wrong_blank(case: Case) -> Case:
         f"Class {case.name(rival)} behaves as the blank, with {share[rival]:.0%}."
     )
     return case.found(
-        Finding(
-            "wrong-blank", message, f"Pass blank={rival}.", 0 if len(case.items) == 1 else None
-        ),
+        Finding("wrong-blank", message, f"Pass blank={rival}.", case.only_item),
         blank=rival,
     )
 

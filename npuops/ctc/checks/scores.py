@@ -107,7 +107,7 @@ def softmax_twice(case: Case) -> Case:
         "softmax-twice",
         message,
         "Remove the model's own softmax, and keep log_softmax.",
-        0 if len(case.items) == 1 else None,
+        case.only_item,
     )
     return case.found(finding, items=repaired)
 

@@ -1,0 +1,47 @@
+"""Input lengths that lie outside the array, or that count its padding."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...dtypes import Array
+from ..findings import Finding
+from .case import Case, Item
+
+
+def _padding_at_end(item: Item) -> int:
+    """The number of final frames that no model made: zeros, or one value for every class."""
+    if not item.frames or item.scores[-1].min() != item.scores[-1].max():
+        return 0
+    varied = np.flatnonzero(item.scores.min(1) != item.scores.max(1))
+    count = item.frames - 1 - int(varied[-1]) if varied.size else 0
+    return count if count >= 3 or not item.scores[-1].any() else 0
+
+
+def input_lengths(case: Case, given: Array | None) -> Case:
+    """Check the lengths as they were given. The case's items have them clamped to the array."""
+    room, items, findings = len(case.items[0].padded), list(case.items), list(case.findings)
+    lengths = [room] * len(items) if given is None else given.tolist()
+    ratio = max(lengths) / room
+    rescaled = ratio >= 1.5 and sum(n > room for n in lengths) > len(lengths) / 2
+    if rescaled:
+        message = (
+            f"input_lengths go up to {max(lengths):,}, which is {ratio:.1f} times the {room:,} "
+            "frames: they were counted before the model's subsampling."
+        )
+        fix = "Use the model's output lengths; for wav2vec2, (samples - 400) // 320 + 1."
+        findings.append(Finding("lengths", message, fix, case.only_item))
+    for number, (item, length) in enumerate(zip(case.items, lengths, strict=True)):
+        if rescaled or length < 0:
+            item = replace(item, frames=round(length / ratio) if length >= 0 else room)
+        padding = _padding_at_end(item)
+        items[number] = item = replace(item, frames=item.frames - padding)
+        if not rescaled and not 0 <= length <= room:
+            message = f"The input length is {length:,}, but log_probs has {room:,} frames."
+            fix = "Use the number of frames that the model put out."
+            findings.append(Finding("lengths", message, fix, number))
+        elif padding and not rescaled:
+            message = f"The last {padding} frames are the same for every class: padding is scored."
+            fix = f"Use the item's own length, {item.frames}, not the batch's."
+            findings.append(Finding("lengths", message, fix, number, item.frames))
+    return replace(case, items=tuple(items), findings=tuple(findings))
