@@ -140,6 +140,16 @@ def fit_of(items: Iterable[Item], blank: int) -> Fit:
     return Fit(errors, by_chance, choices, length)
 
 
+def prefers_order(item: Item, blank: int) -> bool:
+    """Whether the model finds the labels far likelier forwards than backwards.
+
+    This still shows through noise that leaves nothing of the greedy reading.
+    """
+    if item.labels.size * math.log(max(item.padded.shape[1] - 1, 1)) < 80:  # Luck could do it.
+        return False
+    return item.loss(blank) < 0.8 * replace(item, labels=item.labels[::-1]).loss(blank) < math.inf
+
+
 def halves_loss(before: Sequence[Item], blank: int, after: Sequence[Item], new_blank: int) -> bool:
     """Whether a repair at least halves the loss. Items that stay infinite are left out."""
     pairs = [(old.loss(blank), new.loss(new_blank)) for old, new in zip(before, after, strict=True)]

@@ -10,7 +10,7 @@ from rapidfuzz.distance import Levenshtein
 from ...dtypes import Array
 from ..decode import SURE, collapse, runs, shortfall, sureness
 from ..findings import Finding
-from .case import Case, Item, each_item, fit_of, halves_loss, rates
+from .case import Case, Item, each_item, fit_of, halves_loss, prefers_order, rates
 
 _SHIFTS = (-1, 1, -2, 2, -3, 3, -4, 4)
 _WORTHWHILE_GAIN = 3  # Nats.
@@ -70,19 +70,25 @@ def _shift_of(items: Sequence[Item], blank: int) -> tuple[int, Finding] | None:
     before = fit_of(items, blank)
     if before.error_rate < 0.5:
         return None
+    likeliest = _likeliest_shift(items)
     for shift in _SHIFTS:
         shifted = [_shifted(item, shift) for item in items]
         after = fit_of(shifted, blank)
-        if after.mends(before) and halves_loss(items, blank, shifted, blank):
+        faintly = shift == likeliest and all(prefers_order(item, blank) for item in shifted)
+        if (after.mends(before) or faintly) and halves_loss(items, blank, shifted, blank):
             message = (
                 f"The label ids are off by {-shift:+}: with that undone, {rates(before, after)}."
             )
-            fix = (
-                f"{'Add' if shift > 0 else 'Subtract'} {abs(shift)}; "
-                "build the ids from the model's own vocabulary, blank included."
-            )
+            fix = f"{'Add' if shift > 0 else 'Subtract'} {abs(shift)}; build the ids from the model's own vocabulary, blank included."
             return shift, Finding("id-shift", message, fix)
     return None
+
+
+def _likeliest_shift(items: Sequence[Item]) -> int:
+    """The shift that best matches how often the model emits each class, whatever the order."""
+    emitted = np.log(np.pad(sum(np.exp(item.scores).sum(0) for item in items), 1) + 1e-9)
+    labels = np.concatenate([item.labels for item in items])
+    return max((0, *_SHIFTS), key=lambda shift: emitted.take(labels + shift + 1, mode="clip").sum())
 
 
 def _shifted(item: Item, shift: int) -> Item:
@@ -190,10 +196,8 @@ def unknown_tokens(case: Case, item: Item) -> tuple[Finding, Item] | None:
 
 def _helps(before: Item, after: Item, blank: int) -> bool:
     """Whether a small change to the labels helps a model that reads the rest of them."""
-    return (
-        fit_of([after], blank).skilled
-        and not before.loss(blank) - after.loss(blank) <= _WORTHWHILE_GAIN
-    )
+    reads = fit_of([after], blank).skilled or prefers_order(after, blank)
+    return reads and not before.loss(blank) - after.loss(blank) <= _WORTHWHILE_GAIN
 
 
 @each_item
