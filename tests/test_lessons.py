@@ -28,7 +28,7 @@ SOLUTIONS = {
 SLIPS = {
     "seconds_of": ("0.02", "20"),
     "blank_share": ("axis=1", "axis=0"),
-    "runs_on_aicore": ("on_aicore", "refusal is None"),
+    "runs_on_aicore": (").on_aicore", ").refusal is None"),
     "result_dtype": ('"float" in name', '"int" not in name'),
     "float16_gap": ("2 ** np.floor(np.log2(x))", "x"),
     "saturating_reciprocal": ("nan=0", "nan=np.nan"),

@@ -26,14 +26,9 @@ def _series(
     tail = Polynomial(terms[1:]).convert(span, Chebyshev)
     surplus = Chebyshev([0] * degree + list(tail.coef[degree:]), span).convert(kind=Polynomial)
     coefficients = [terms[0], *np.subtract(terms[1 : degree + 1], surplus.coef[:degree])]
-    # Horner's rule on pairs of terms, which halves the chain of dependent instructions.
-    square = x * x
-    pairs = [coefficients[n : n + 2] for n in range(0, degree + 1, 2)]
-    *lower, value = (
-        x.times_plus(pair[1], pair[0]) if pair[1:] else x.like(pair[0]) for pair in pairs
-    )
-    for term in reversed(lower):
-        value = value.times_plus(square, term)
+    value = x.like(coefficients.pop())
+    while coefficients:
+        value = value.times_plus(x, coefficients.pop())
     return value
 
 

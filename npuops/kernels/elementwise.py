@@ -28,9 +28,13 @@ def _reciprocal_task(task: int, table: Array, x: Array, saturating: bool, out: A
     walk = read_walk(table)
     for tile in tiles_of(walk, task):
         first, _, place, width = locate_tile(table, walk, task, tile)
-        quick = 0 if saturating or walk.out_step != 1 else contiguous_part(walk.x_step, width, 1)
-        for j in range(0, quick, LANES):
+        quick = contiguous_part(walk.x_step, width, 1) if walk.out_step == 1 else 0
+        # Two loops: in one, the compiler would saturate every value and then choose.
+        for j in range(0, 0 if saturating else quick, LANES):
             store(out, place + j, 1, LANES, _invert(load(x, first + j, 1, LANES, out, 1)))
+        for j in range(0, quick if saturating else 0, LANES):
+            value = _invert(load(x, first + j, 1, LANES, out, 1))
+            store(out, place + j, 1, LANES, _saturated(value))
         for j in range(quick, width, LANES):
             value = _invert(load(x, first + j * walk.x_step, walk.x_step, width - j, out, 1))
             value = _saturated(value) if saturating else value

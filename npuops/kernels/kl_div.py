@@ -10,11 +10,12 @@ from .elementary import exp, log, log_of_normal
 from .jit import helper
 from .lanes import LANES, Lanes, add, add_up, filled, lanewise, smaller, where
 from .layout import Layout, Walk
-from .storage import load, memory_of, store, typed, zeros
+from .storage import load, memory_of, prefetch, store, typed, zeros
 from .team import in_tasks
 from .walk import contiguous_part, elementwise_layout, example_of, locate_tile, read_walk, tiles_of
 
 _GRAIN = 1 << 15
+_AHEAD = 256  # Elements. The long arithmetic keeps the CPU from seeing the next loads in time.
 _lowest = lanewise(lambda lowest, target: smaller(where(target == 0, np.nan, target), lowest))
 _needs_care = lanewise(lambda lowest: (lowest < np.finfo(lowest.dtype).tiny).any())
 
@@ -29,6 +30,8 @@ def _tile_of(formula: Callable[[Lanes, Lanes], Lanes]) -> Callable[..., Any]:
         partial, lowest = zeros(like), filled(zeros(like), 1)
         quick = contiguous_part(walk.x_step, width, 1) if walk.y_step == walk.out_step == 1 else 0
         for j in range(0, quick, LANES):
+            prefetch(x, x_first + j + _AHEAD)
+            prefetch(y, y_first + j + _AHEAD)
             target = load(y, y_first + j, 1, LANES, like, 0)
             value = term(load(x, x_first + j, 1, LANES, like, 0), target)
             partial, lowest = add(partial, value), _lowest(lowest, target)

@@ -38,7 +38,7 @@ def _sum_plan(dtype: str, chip: Any) -> Plan:
 
 def _off_by(golden: float, dtype: str, *errors: float, rest: int = 0) -> tuple[Array, Array]:
     """A result with these relative errors, and `rest` exact elements, beside its golden values."""
-    expected = np.full(len(errors) + rest, golden)
+    expected = np.full(len(errors) + rest, golden, float)
     return (expected * (1 + np.pad(errors, (0, rest)))).astype(dtype), expected
 
 

@@ -79,7 +79,10 @@ def _shift_of(items: Sequence[Item], blank: int) -> tuple[int, Finding] | None:
             message = (
                 f"The label ids are off by {-shift:+}: with that undone, {rates(before, after)}."
             )
-            fix = f"{'Add' if shift > 0 else 'Subtract'} {abs(shift)}; build the ids from the model's own vocabulary, blank included."
+            fix = (
+                f"{'Add' if shift > 0 else 'Subtract'} {abs(shift)}; "
+                "build the ids from the model's own vocabulary, blank included."
+            )
             return shift, Finding("id-shift", message, fix)
     return None
 
