@@ -4,6 +4,7 @@ import copy
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 from .arrays import Spec
@@ -52,7 +53,7 @@ class Plan(Report):
         """Whether the chip accepts the call and runs every launch on AiCore."""
         return self.refusal is None and all(step.engine == "AiCore" for step in self.steps)
 
-    @property
+    @cached_property
     def saturates(self) -> bool:
         """Whether the result is float16 from a chip that has no infinity and no NaN there."""
         if self.chip is None or not self.chip.saturates or not self.steps:

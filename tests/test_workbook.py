@@ -144,6 +144,12 @@ def test_an_impossible_transcript_opens_with_its_finding():
     assert "agrees with every word" in repr(view.set(text="he was"))
 
 
+def test_audio_of_another_length_is_pointed_out():
+    assert "lasts 5.3 s, and the frames 3.0 s" in repr(
+        debugger(audio=OTHER.audio, frame_seconds=0.02)
+    )
+
+
 def test_listening_plays_the_word_at_the_frame():
     view = debugger(
         CLIP.text, audio=str(samples.FOLDER / "austen_0880.wav"), frame_seconds=0.02

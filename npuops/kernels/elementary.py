@@ -54,13 +54,13 @@ def exp(x: Lanes) -> Lanes:
     # Scale in two steps: one power of two cannot reach the subnormals or infinity.
     half, first_power = _octaves(x * 0.5)
     _, second_power = _octaves((whole - half) * _LN2)
-    return _series(rest, _EXP, (-_LN2 / 2, _LN2 / 2), (6, 12)) * first_power * second_power
+    return _series(rest, _EXP, (-_LN2 / 2, _LN2 / 2), (6, 11)) * first_power * second_power
 
 
 def _rough_exp(x: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """For x <= 0: k, 2**k and e**x / 2**k. Cheaper than `exp`, and as accurate only beside 1."""
     whole, power = _octaves(x)
-    return whole, power, _series(x.times_plus(1 / _LN2, -whole), _EXP2, (-0.5, 0.5), (5, 12))
+    return whole, power, _series(x.times_plus(1 / _LN2, -whole), _EXP2, (-0.5, 0.5), (5, 11))
 
 
 def add_exp(total: Lanes, x: Lanes) -> Lanes:

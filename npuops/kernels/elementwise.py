@@ -4,7 +4,7 @@ import numpy as np
 
 from ..dtypes import Array, DType
 from .lanes import LANES, Lanes, lanewise, larger, smaller, where
-from .storage import load, memory_of, store, typed
+from .storage import load, memory_of, read_as, store, typed, write
 from .team import in_tasks
 from .walk import contiguous_part, elementwise_layout, locate_tile, read_walk, tiles_of
 
@@ -31,10 +31,10 @@ def _reciprocal_task(task: int, table: Array, x: Array, saturating: bool, out: A
         quick = contiguous_part(walk.x_step, width, 1) if walk.out_step == 1 else 0
         # Two loops: in one, the compiler would saturate every value and then choose.
         for j in range(0, 0 if saturating else quick, LANES):
-            store(out, place + j, 1, LANES, _invert(load(x, first + j, 1, LANES, out, 1)))
+            write(out, place + j, _invert(read_as(x, first + j, out)))
         for j in range(0, quick if saturating else 0, LANES):
-            value = _invert(load(x, first + j, 1, LANES, out, 1))
-            store(out, place + j, 1, LANES, _saturated(value))
+            value = _invert(read_as(x, first + j, out))
+            write(out, place + j, _saturated(value))
         for j in range(quick, width, LANES):
             value = _invert(load(x, first + j * walk.x_step, walk.x_step, width - j, out, 1))
             value = _saturated(value) if saturating else value

@@ -5,7 +5,7 @@ import platform
 import numpy as np
 from numba.core.registry import cpu_target
 
-from ..dtypes import FLOAT16, FLOAT32, DType
+from ..dtypes import BOOL, FLOAT16, FLOAT32, DType
 from .lanes import Lanes, where
 
 # Numba has no 16-bit floats, so it sees their bits, in a record that is named after the format.
@@ -18,6 +18,8 @@ def widen(stored: Lanes, dtype: DType) -> Lanes:
     """The values of lanes that hold `dtype` as memory does."""
     if dtype == BFLOAT16_BITS:
         return (stored.astype(np.uint32) << 16).view(FLOAT32)
+    if dtype == BOOL:  # 1 for any byte but 0. A comparison's mask would be slow to widen.
+        return (stored.astype(np.uint16) + 255) >> 8
     if dtype != FLOAT16_BITS:
         return stored.astype(dtype)
     if _cpu_converts_float16():

@@ -10,7 +10,7 @@ from .elementary import exp, log, log_of_normal
 from .jit import helper
 from .lanes import LANES, Lanes, add, add_up, filled, lanewise, smaller, where
 from .layout import Layout, Walk
-from .storage import load, memory_of, prefetch, store, typed, zeros
+from .storage import load, memory_of, prefetch, read_as, store, typed, write, zeros
 from .team import in_tasks
 from .walk import contiguous_part, elementwise_layout, example_of, locate_tile, read_walk, tiles_of
 
@@ -32,11 +32,11 @@ def _tile_of(formula: Callable[[Lanes, Lanes], Lanes]) -> Callable[..., Any]:
         for j in range(0, quick, LANES):
             prefetch(x, x_first + j + _AHEAD)
             prefetch(y, y_first + j + _AHEAD)
-            target = load(y, y_first + j, 1, LANES, like, 0)
-            value = term(load(x, x_first + j, 1, LANES, like, 0), target)
+            target = read_as(y, y_first + j, like)
+            value = term(read_as(x, x_first + j, like), target)
             partial, lowest = add(partial, value), _lowest(lowest, target)
             if terms.size:
-                store(terms, place + j, 1, LANES, value)
+                write(terms, place + j, value)
         for j in range(quick, width, LANES):
             target = load(y, y_first + j * walk.y_step, walk.y_step, width - j, like, 0)
             value = term(

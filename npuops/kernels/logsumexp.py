@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..dtypes import Array
-from .elementary import add_exp, exp_of_gap, log
+from .elementary import add_exp, exp_of_gap, log_of_normal
 from .lanes import (
     LANES,
     Lanes,
@@ -18,7 +18,7 @@ from .lanes import (
     widened,
 )
 from .layout import Sizes
-from .storage import load, prefetch, read, scratch, store, write, zeros
+from .storage import load, prefetch, read, read_as, scratch, store, write, zeros
 from .walk import (
     contiguous_part,
     locate_panel,
@@ -34,7 +34,10 @@ _SLACK = 2  # Nats by which a value may exceed the shift. It spares most rescali
 _larger = lanewise(larger)  # It passes over a NaN, which shows in the weights instead.
 _settled = lanewise(lambda new, old: where(new > old + _SLACK, new, old))
 _largest = lanewise(lambda peaks: peaks.fold(larger))
-_finish = lanewise(lambda total, peak: peak + log(peak.like(total)))
+# The total is at least 1 unless the peak is -inf, or else it is NaN, which the last term keeps.
+_finish = lanewise(
+    lambda total, peak: peak + log_of_normal(peak.like(total)) + peak.like(total) * 0
+)
 
 
 def _gap(value: Lanes, peak: Lanes) -> Lanes:
@@ -68,8 +71,8 @@ def _logsumexp_task(task: int, table: Array, x: Array, like: Array, out: Array) 
                     start, top = first + offset + j * walk.x_step, filled(zero, peak[j])
                     other = top
                     for i in range(0, pairs, 2 * LANES):
-                        top = _larger(load(x, start + i, 1, LANES, like, 0), top)
-                        other = _larger(load(x, start + i + LANES, 1, LANES, like, 0), other)
+                        top = _larger(read_as(x, start + i, like), top)
+                        other = _larger(read_as(x, start + i + LANES, like), other)
                     for i in range(pairs, depth, LANES):
                         top = _larger(load(x, start + i * step, step, depth - i, like, lowest), top)
                     new_peak[j] = _largest(_larger(top, other))
@@ -82,7 +85,7 @@ def _logsumexp_task(task: int, table: Array, x: Array, like: Array, out: Array) 
                     for i in range(0, pairs, 2 * LANES):
                         for k in (i, i + LANES):
                             prefetch(x, start + k + used * depth)
-                            weight = _add_weight(weight, load(x, start + k, 1, LANES, like, 0), top)
+                            weight = _add_weight(weight, read_as(x, start + k, like), top)
                     for i in range(pairs, depth, LANES):
                         value = load(x, start + i * step, step, depth - i, like, lowest)
                         weight = _add_weight(weight, value, top)

@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import as_strided
 from ..dtypes import Array
 from .access import Access, at_least, computed_in, dtype_of, equals
 from .halves import BFLOAT16_BITS, FLOAT16_BITS
+from .jit import helper
 from .lanes import LANES, LanesType, lanes_of, vector_type, where
 
 BLOCK = 2048  # The length of a scratch array.
@@ -83,19 +84,25 @@ def store(typing: Any, memory: Any, start: Any, step: Any, count: Any, lanes: An
 
 
 @intrinsic
-def read(typing: Any, array: Any, start: Any) -> Any:
-    """array[start : start + LANES], from an array that is padded to hold them."""
+def read_as(typing: Any, array: Any, start: Any, like: Any) -> Any:
+    """array[start : start + LANES], which all have to exist, cast to `like`'s dtype."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         source = Access(context, builder, array, args[0])
-        return source.decode(source.read(args[1]), source.dtype).value
+        return source.decode(source.read(args[1]), dtype_of(like)).value
 
-    return LanesType(computed_in(dtype_of(array)))(array, types.int64), build
+    return LanesType(computed_in(dtype_of(like)))(array, types.int64, like), build
+
+
+@helper
+def read(array: Array, start: int) -> Any:
+    """array[start : start + LANES], which all have to exist."""
+    return read_as(array, start, array)
 
 
 @intrinsic
 def write(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
-    """array[start : start + LANES] = lanes, in an array that is padded to hold them."""
+    """array[start : start + LANES] = lanes, which all have to exist."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         target = Access(context, builder, array, args[0])

@@ -9,7 +9,7 @@ from ..shapes import Shape
 from .jit import helper
 from .lanes import LANES, Lanes, add, add_up, lanewise, widened
 from .layout import Sizes
-from .storage import load, read, scratch, store, write, zeros
+from .storage import load, read, read_as, scratch, store, write, zeros
 from .walk import (
     contiguous_part,
     locate_panel,
@@ -25,16 +25,19 @@ _add_up_alternately = lanewise(lambda a: (a.fold(operator.add, 0, 2), a.fold(ope
 
 @helper
 def _add_run(x: Array, start: int, step: int, count: int, like: Array) -> Lanes:
-    a = b = c = d = zeros(like)  # Four sums side by side hide an addition's latency.
-    quick = contiguous_part(step, count, 4)
-    for i in range(start, start + quick, 4 * LANES):
-        a = add(a, load(x, i, 1, LANES, like, 0))
-        b = add(b, load(x, i + LANES, 1, LANES, like, 0))
-        c = add(c, load(x, i + 2 * LANES, 1, LANES, like, 0))
-        d = add(d, load(x, i + 3 * LANES, 1, LANES, like, 0))
-    for i in range(quick, count, LANES):
-        a, b = b, add(a, load(x, start + i * step, step, count - i, like, 0))
-    return add(add(a, b), add(c, d))
+    total, quick = zeros(like), contiguous_part(step, count, 4)
+    if quick:
+        a = b = c = total  # Four sums side by side hide an addition's latency.
+        for i in range(start, start + quick, 4 * LANES):
+            total = add(total, read_as(x, i, like))
+            a = add(a, read_as(x, i + LANES, like))
+            b = add(b, read_as(x, i + 2 * LANES, like))
+            c = add(c, read_as(x, i + 3 * LANES, like))
+        total = add(add(total, a), add(b, c))
+    while quick < count:
+        total = add(total, load(x, start + quick * step, step, count - quick, like, 0))
+        quick += LANES
+    return total
 
 
 def _sum_task(task: int, table: Array, x: Array, like: Array, out: Array) -> None:
@@ -47,23 +50,27 @@ def _sum_task(task: int, table: Array, x: Array, like: Array, out: Array) -> Non
         for panel in panels:
             offset, depth, used = locate_panel(table, walk, panel, width)
             start = first + offset
-            if walk.along and used == step == 2 and walk.x_step == 1:  # As in a complex array.
-                real, imag = _add_up_alternately(_add_run(x, start, 1, 2 * depth, like))
-                total[0] += real
-                total[1] += imag
-            elif walk.along:
-                for j in range(used):
-                    total[j] += add_up(_add_run(x, start + j * walk.x_step, step, depth, like))
+            if walk.along:
+                paired = used == step == 2 and walk.x_step == 1  # As a complex array's parts are.
+                run_step, count = (1, 2 * depth) if paired else (step, depth)
+                for j in range(1 if paired else used):
+                    lanes = _add_run(x, start + j * walk.x_step, run_step, count, like)
+                    if paired:
+                        real, imag = _add_up_alternately(lanes)
+                        total[0] += real
+                        total[1] += imag
+                    else:
+                        total[j] += add_up(lanes)
             else:
-                pairs = contiguous_part(walk.x_step, used, 2)
-                for j in range(0, pairs, 2 * LANES):
+                quick = contiguous_part(walk.x_step, used, 2)
+                for j in range(0, quick, 2 * LANES):
                     left = right = zero
                     for i in range(depth):
-                        left = add(left, load(x, start + i * step + j, 1, LANES, like, 0))
-                        right = add(right, load(x, start + i * step + j + LANES, 1, LANES, like, 0))
+                        left = add(left, read_as(x, start + i * step + j, like))
+                        right = add(right, read_as(x, start + i * step + j + LANES, like))
                     write(total, j, add(read(total, j), left))
                     write(total, j + LANES, add(read(total, j + LANES), right))
-                for j in range(pairs, used, LANES):
+                for j in range(quick, used, LANES):
                     column, partial = start + j * walk.x_step, zero
                     for i in range(depth):
                         partial = add(

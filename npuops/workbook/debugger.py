@@ -218,7 +218,8 @@ class Debugger(Explorer):
             len(item.suspects) > 3
         )
         headline = f"{plural(len(item.alignment.words), 'word')}, {fit}. {item.review.blocks()[0]}."
-        return [headline, *map(str, item.findings), *(["; ".join(suspects)] if suspects else [])]
+        lines = headline, item.audio_mismatch, *map(str, item.findings), "; ".join(suspects)
+        return [line for line in lines if line]
 
     def _frame_in_words(self, frame: int) -> str:
         alignment = self.examined.alignment

@@ -58,12 +58,15 @@ class Examined:
         )
         return np.maximum(highs, -lows)
 
-    def word_at(self, frame: int) -> int | None:
-        """The number of the word that a frame lies in or after."""
+    @property
+    def audio_mismatch(self) -> str | None:
+        """A warning, if the audio is not as long as the frames."""
+        expected = len(self.alignment.path) * (self.alignment.frame_seconds or 0)
+        if self.audio is None or abs(self.audio.seconds - expected) <= 0.1 + 0.02 * expected:
+            return None
         return (
-            max(0, int(self.word_edges[:, 0].searchsorted(frame, "right")) - 1)
-            if len(self.word_edges)
-            else None
+            f"The audio lasts {self.audio.seconds:.1f} s, and the frames {expected:.1f} s: "
+            "check the recording, its sample rate and frame_seconds."
         )
 
 
