@@ -235,6 +235,15 @@ def test_the_blank_comes_from_the_vocabulary(vocab, blank):
     assert ctc.align(np.eye(4)[[blank] * 3], [], vocab=vocab).blank == blank
 
 
+def test_added_tokens_beyond_the_classes_are_ignored():
+    assert ctc.align(np.eye(3)[[1]], "a", vocab=["<pad>", "a", "b", "<s>"]).path.tolist() == [1]
+
+
+def test_one_frame_and_the_collapse_rule():
+    assert ctc.align(CLIP.emissions[:1], [5]).path.tolist() == [5]
+    assert (ctc.collapse("aa-a"), ctc.collapse([0, 1, 1, 0, 1])) == ("aa", [1, 1])
+
+
 def test_a_short_list_makes_room_for_the_given_blank():
     assert ctc.align(np.eye(3)[[0, 1, 2]], "ab", vocab="ab", blank=0).path.tolist() == [0, 1, 2]
 
@@ -258,6 +267,7 @@ def test_a_short_list_makes_room_for_the_given_blank():
         (lambda: ctc.align(np.full((2, 2), np.nan), [1]), "frame 0"),
         (lambda: ctc.align(np.eye(2)[[0, 0]], [1]), "probability 0"),
         (lambda: align(["HE", "WAS"]), "no label for 'HE', 'WAS'"),
+        (lambda: ctc.align(CLIP.emissions, "he", vocab="vocab.json"), "file name"),
         (lambda: align("he", frame_seconds=-1), "positive"),
     ],
 )

@@ -135,6 +135,15 @@ def test_two_causes_are_both_named():
     assert diagnosis.findings[1].position == 5
 
 
+def test_the_other_convention_for_the_blank_and_the_ids():
+    clip = planted.blank_last(CLIP)
+    diagnosis = ctc.diagnose(clip.log_probs, clip.labels + 1, blank=0)
+    assert [(f.code, round(f.loss_after, 3)) for f in diagnosis.findings] == [
+        ("wrong-blank", 0.032),
+        ("id-shift", 0.032),
+    ]
+
+
 def test_the_table_shows_what_zero_infinity_hides():
     diagnosis = ctc.diagnose(**planted.batched(THREE) | {"input_lengths": [37, 264, 302]})
     assert "needs 38 frames (37 labels + 1 repeat), has 37" in diagnosis.findings[0].message

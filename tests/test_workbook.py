@@ -150,6 +150,12 @@ def test_audio_of_another_length_is_pointed_out():
     )
 
 
+def test_a_wrong_blank_is_shown_without_its_echoes():
+    view = debugger(CLIP.text, blank=31)
+    assert [finding.code for finding in view.examined.findings] == ["wrong-blank"]
+    assert view.suspect is None
+
+
 def test_listening_plays_the_word_at_the_frame():
     view = debugger(
         CLIP.text, audio=str(samples.FOLDER / "austen_0880.wav"), frame_seconds=0.02

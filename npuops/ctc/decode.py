@@ -13,8 +13,13 @@ from ..report import plural
 SURE = 0.85
 
 
-def collapse(path: Any, blank: Any = 0) -> Any:
-    """What a path spells: merge repeats, then drop blanks. Text gives text, and ids a list."""
+def collapse(path: Any, blank: Any = None) -> Any:
+    """What a path spells: merge repeats, then drop blanks. Text gives text, and ids a list.
+
+    The blank is "-" in text and 0 among ids, unless you name another.
+    """
+    if blank is None:
+        blank = "-" if isinstance(path, str) else 0
     symbols = path if isinstance(path, str | list | tuple) else as_array(path).tolist()
     kept = [symbol for symbol, _ in groupby(symbols) if symbol != blank]
     return "".join(kept) if isinstance(path, str) else kept

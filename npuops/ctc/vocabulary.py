@@ -104,6 +104,8 @@ class Vocabulary:
 
 
 def _named_classes(vocab: Any, classes: int, blank: int | None) -> dict[int, str]:
+    if isinstance(vocab, str) and re.search(r"\w\.(json|txt|vocab)$", vocab):
+        raise ValueError(f"vocab is the file name {vocab!r}; pass its content, as from json.load")
     if isinstance(vocab, Mapping):
         # JSON turns ids into text where they are keys, and people sometimes do it to values.
         by_id = all(str(key).isdecimal() and isinstance(value, str) for key, value in vocab.items())
@@ -121,6 +123,8 @@ def _named_classes(vocab: Any, classes: int, blank: int | None) -> dict[int, str
     named = {as_int(i, f"the id of {token!r}"): str(token) for i, token in pairs}
     if len(named) < len(pairs):
         raise ValueError("the vocabulary gives one id to two tokens; give each its own")
+    # A tokenizer often has added tokens such as <s>, for which the model has no class.
+    named = {i: token for i, token in named.items() if i < classes or not _SPECIAL.fullmatch(token)}
     if not named or min(named) < 0 or max(named) >= classes:
         raise ValueError(
             f"the vocabulary has {len(named)} tokens, with ids up to {max(named, default=0)}, but "
@@ -158,7 +162,7 @@ def read_vocabulary(vocab: Any, classes: int, blank: int | None, best: Array) ->
             f"pass an index from 0 to {classes - 1}"
         )
     named = {} if vocab is None else _named_classes(vocab, classes, blank)
-    if len(named) < classes - 8 and best.size - len(named) in (0, 1):
+    if 0 < len(named) < classes - 8 and best.size - len(named) in (0, 1):
         raise ValueError(
             f"the emissions have {best.size} frames of {classes} classes, and the vocabulary has "
             f"{len(named)} tokens; transpose them to (frames, classes)"

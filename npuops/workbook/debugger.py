@@ -217,7 +217,8 @@ class Debugger(Explorer):
         suspects = [f"{edit.verdict}: {edit}" for edit in item.suspects[:3]] + ["..."] * (
             len(item.suspects) > 3
         )
-        headline = f"{plural(len(item.alignment.words), 'word')}, {fit}. {item.review.blocks()[0]}."
+        verdict = "Mend the error first" if item.has_error else item.review.blocks()[0]
+        headline = f"{plural(len(item.alignment.words), 'word')}, {fit}. {verdict}."
         lines = headline, item.audio_mismatch, *map(str, item.findings), "; ".join(suspects)
         return [line for line in lines if line]
 

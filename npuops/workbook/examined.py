@@ -29,6 +29,11 @@ class Examined:
         """The best path."""
         return self.review.alignment
 
+    @property
+    def has_error(self) -> bool:
+        """Whether a mistake in the call makes the words' review meaningless."""
+        return any(f.severity == "error" and f.code != "missing-delimiter" for f in self.findings)
+
     @cached_property
     def best(self) -> Array:
         """The likeliest class of each frame."""
@@ -37,7 +42,7 @@ class Examined:
     @cached_property
     def suspects(self) -> tuple[Edit, ...]:
         """The edits that are worth a look: the judged ones, or all if none is."""
-        edits = () if self.problem else self.review.edits
+        edits = () if self.problem or self.has_error else self.review.edits
         return tuple(edit for edit in edits if edit.verdict != "unsure") or edits
 
     @cached_property
@@ -75,7 +80,7 @@ def examine(source: Source, alignment: Alignment | None = None) -> Examined:
     problem, targets = None, source.transcript
     try:
         alignment = alignment or source.aligned(source.transcript)
-        targets = alignment.transcript.labels
+        targets = targets if isinstance(targets, str) else alignment.transcript.labels
     except ValueError as error:
         alignment, problem = source.aligned([]), f"Cannot align: {error}."
     findings: tuple[Finding, ...] = ()

@@ -31,12 +31,13 @@ def wrong_blank(case: Case) -> Case:
     def takes_over(rival: int) -> bool:
         if rival == named and misnamed and share[rival] > 0.3 and share[case.blank] < 0.05:
             return True
-        after = fit_of(items, rival)
-        return (
-            after.skilled
-            and after.errors < before.errors
-            and halves_loss(items, case.blank, items, rival)
-        )
+        # A blank at the other end often comes with labels that are off by one.
+        for shift in (0, -1, 1):
+            shifted = [_shifted(item, shift) for item in items]
+            after = fit_of(shifted, rival)
+            if after.skilled and after.errors < before.errors:
+                return halves_loss(items, case.blank, shifted, rival)
+        return False
 
     named = case.vocabulary.blank if case.vocabulary else None
     if valid:
