@@ -1,6 +1,7 @@
 """The operators by name, with a small call of each, for the command line and the matrices."""
 
 from collections.abc import Callable
+from inspect import signature
 from typing import Any
 
 from . import native
@@ -19,7 +20,9 @@ OPERATORS: dict[str, Callable[..., Any]] = {
 
 def example_arguments(name: str, dtype: Any) -> tuple[Any, ...]:
     """Arguments of a size at which only the dtype decides the route."""
-    x = Spec((100, 8, 32), dtype)
-    if "ctc_loss" in name:
+    x, parameters = Spec((100, 8, 32), dtype), signature(OPERATORS[name]).parameters
+    if "targets" in parameters:
         return x, Spec((8, 30), "int64"), [100] * 8, [30] * 8
-    return (x, x) if "kl_div" in name else (x,) if "reciprocal" in name else (x, -1)
+    if "target" in parameters:
+        return x, x
+    return (x, -1) if {"dim", "axes"} & parameters.keys() else (x,)
