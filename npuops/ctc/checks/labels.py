@@ -31,8 +31,9 @@ def wrong_blank(case: Case) -> Case:
     def takes_over(rival: int) -> bool:
         if rival == named and misnamed and share[rival] > 0.3 and share[case.blank] < 0.05:
             return True
-        # A blank at the other end often comes with labels that are off by one.
-        for shift in (0, -1, 1):
+        # A blank at the other end often comes with labels that are off by one. Among
+        # few classes, one of so many tries would fit by luck.
+        for shift in (0, -1, 1) if case.classes >= 8 else (0,):
             shifted = [_shifted(item, shift) for item in items]
             after = fit_of(shifted, rival)
             if after.skilled and after.errors < before.errors:
