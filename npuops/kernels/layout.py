@@ -18,7 +18,6 @@ from .storage import BLOCK
 
 _NARROW = 128  # Rows shorter than this are joined, so that no lane idles.
 _SHORT = 6  # A run below this length wastes so many lanes that gathering is quicker.
-_FEWEST_TASKS = 3  # With less work, a second thread costs more than it saves.
 _MOST_PARTS = 32  # A reduction with fewer tiles than this is also cut along its reduced axes.
 
 
@@ -26,6 +25,7 @@ class Sizes(NamedTuple):
     """How a kernel likes its work cut. The depths bound how many float32 additions pile up."""
 
     task: int  # Elements.
+    fewest_tasks: int = 3  # With less work, a second thread costs more than it saves.
     panel: int = 1  # Elements, when taken along.
     depth_along: int = 1
     depth_across: int = 1
@@ -122,7 +122,7 @@ def lay_out(shape: Shape, x: Shape, y: Shape, reduced: Shape, sizes: Sizes) -> L
 
     tiles, panels = (math.prod(a.size for a in loops) for loops in (tile_loops, panel_loops))
     wanted = math.prod(shape) // sizes.task
-    wanted = wanted if wanted >= _FEWEST_TASKS else 1
+    wanted = wanted if wanted >= sizes.fewest_tasks else 1
     parts = max(1, min(panels // 2, min(wanted, _MOST_PARTS) // tiles))
     tiles_per_task = max(1, tiles // wanted)
     results = math.prod(stored_shape) * joined

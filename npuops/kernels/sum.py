@@ -25,19 +25,16 @@ _add_up_alternately = lanewise(lambda a: (a.fold(operator.add, 0, 2), a.fold(ope
 
 @helper
 def _add_run(x: Array, start: int, step: int, count: int, like: Array) -> Lanes:
-    total, quick = zeros(like), contiguous_part(step, count, 4)
-    if quick:
-        a = b = c = total  # Four sums side by side hide an addition's latency.
-        for i in range(start, start + quick, 4 * LANES):
-            total = add(total, read_as(x, i, like))
-            a = add(a, read_as(x, i + LANES, like))
-            b = add(b, read_as(x, i + 2 * LANES, like))
-            c = add(c, read_as(x, i + 3 * LANES, like))
-        total = add(add(total, a), add(b, c))
-    while quick < count:
-        total = add(total, load(x, start + quick * step, step, count - quick, like, 0))
-        quick += LANES
-    return total
+    a = b = c = d = zeros(like)  # Four sums side by side hide an addition's latency.
+    quick = contiguous_part(step, count, 4)
+    for i in range(start, start + quick, 4 * LANES):
+        a = add(a, read_as(x, i, like))
+        b = add(b, read_as(x, i + LANES, like))
+        c = add(c, read_as(x, i + 2 * LANES, like))
+        d = add(d, read_as(x, i + 3 * LANES, like))
+    for i in range(quick, count, LANES):
+        a = add(a, load(x, start + i * step, step, count - i, like, 0))
+    return add(add(a, b), add(c, d))
 
 
 def _sum_task(task: int, table: Array, x: Array, like: Array, out: Array) -> None:
@@ -50,7 +47,17 @@ def _sum_task(task: int, table: Array, x: Array, like: Array, out: Array) -> Non
         for panel in panels:
             offset, depth, used = locate_panel(table, walk, panel, width)
             start = first + offset
-            if walk.along:
+            if walk.along and step == 1 and depth <= 3 * LANES:  # Rows too short to repay a loop.
+                whole = (depth - 1) // LANES * LANES
+                for j in range(used):
+                    row = start + j * walk.x_step
+                    lanes = load(x, row + whole, 1, depth - whole, like, 0)
+                    if whole > 0:
+                        lanes = add(lanes, read_as(x, row, like))
+                    if whole > LANES:
+                        lanes = add(lanes, read_as(x, row + LANES, like))
+                    total[j] += add_up(lanes)
+            elif walk.along:
                 paired = used == step == 2 and walk.x_step == 1  # As a complex array's parts are.
                 run_step, count = (1, 2 * depth) if paired else (step, depth)
                 for j in range(1 if paired else used):
@@ -82,7 +89,7 @@ def _sum_task(task: int, table: Array, x: Array, like: Array, out: Array) -> Non
 
 
 _reduce = reduction(
-    _sum_task, Sizes(task=1 << 16, panel=1 << 14, depth_along=8192, depth_across=16)
+    _sum_task, Sizes(task=1 << 16, fewest_tasks=7, panel=1 << 14, depth_along=8192, depth_across=16)
 )
 
 
