@@ -271,14 +271,13 @@ def main() -> None:
             continue
         case = make()
         check_agreement(case)
-        times = best_seconds({"npuops": case.ours, **case.peers})
+        tiny = {"np.sum": partial(np.sum, sample((4, 8)))} if case.elements < 1000 else {}
+        times = best_seconds({"npuops": case.ours, **case.peers, **tiny})
         mine = times.pop("npuops")
-        peer = min(times, key=times.__getitem__)
+        peer = min(case.peers, key=times.__getitem__)
         ratio, remark = times[peer] / mine, ""
-        if case.elements < 1000:
-            remark = (
-                f"{mine / best_seconds({'': partial(np.sum, sample((4, 8)))})['']:.1f} np.sum calls"
-            )
+        if tiny:
+            remark = f"{mine / times['np.sum']:.1f} np.sum calls"
         elif case.bytes_moved and case.elements >= 10**6:
             remark = f"{case.bytes_moved / mine / bandwidth(case.bytes_moved):.0%} of bandwidth"
         print(
