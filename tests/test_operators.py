@@ -70,6 +70,15 @@ def test_a_long_float32_sum_does_not_drift(shape):
         np.testing.assert_allclose(npuops.sum(x, axis), count * float(x.flat[0]), rtol=1e-5)
 
 
+@pytest.mark.parametrize("value", [0.1, 0.7, 1.1, 1.9999])
+def test_nor_does_a_strided_or_broadcast_one(value):
+    for x in (
+        np.full((2**20, 3), value, np.float32)[:, 0],
+        np.broadcast_to(np.float32(value), 2**25),
+    ):
+        np.testing.assert_allclose(npuops.sum(x), x.size * float(x[0]), rtol=3e-6)
+
+
 def test_half_precision_accumulates_in_a_wider_type():
     assert npuops.sum(np.ones(5000, np.float16)) == 5000
     assert npuops.sum(np.array([60000, 60000, -60000], np.float16)) == 60000
@@ -163,3 +172,10 @@ def test_inputs_stay_writeable_and_unshared():
 def test_bad_input_is_named(call, error, words):
     with pytest.raises(error, match=words):
         call(np.ones((2, 3)))
+
+
+@pytest.mark.parametrize("axes", [(1,), (0, 1)])
+def test_narrow_rows_under_a_broadcast_axis(rng, axes):
+    x = np.broadcast_to(random_array(rng, (5003, 3), "float32"), (20, 5003, 3))
+    assert_close(npuops.sum(x, axes), x.astype(float).sum(axes), scale=1e4)
+    assert_close(npuops.logsumexp(x, axes), oracle.logsumexp(x, axes))

@@ -169,9 +169,12 @@ def _merged(axes: list[_Axis]) -> list[_Axis]:
     return merged
 
 
-def _unsuitability(axis: _Axis) -> tuple[int, int]:
-    """Long enough is what matters first, then close together in memory."""
-    return -min(axis.size, _SHORT), axis.spacing
+def _unsuitability(axis: _Axis) -> tuple[int, float]:
+    """Long enough is what matters first, then close together in memory.
+
+    A broadcast axis comes last. Joined rows rely on that: they have to be the ones chosen.
+    """
+    return -min(axis.size, _SHORT), axis.spacing or math.inf
 
 
 def _best_run(axes: list[_Axis]) -> _Axis:

@@ -25,7 +25,7 @@ _add_up_alternately = lanewise(lambda a: (a.fold(operator.add, 0, 2), a.fold(ope
 
 @helper
 def _add_run(x: Array, start: int, step: int, count: int, like: Array) -> Lanes:
-    a = b = c = d = zeros(like)  # Four sums side by side hide an addition's latency.
+    a = b = c = d = zeros(like)  # Four sums hide an addition's latency, and drift less.
     quick = contiguous_part(step, count, 4)
     for i in range(start, start + quick, 4 * LANES):
         a = add(a, read_as(x, i, like))
@@ -33,7 +33,7 @@ def _add_run(x: Array, start: int, step: int, count: int, like: Array) -> Lanes:
         c = add(c, read_as(x, i + 2 * LANES, like))
         d = add(d, read_as(x, i + 3 * LANES, like))
     for i in range(quick, count, LANES):
-        a = add(a, load(x, start + i * step, step, count - i, like, 0))
+        a, b, c, d = b, c, d, add(a, load(x, start + i * step, step, count - i, like, 0))
     return add(add(a, b), add(c, d))
 
 
