@@ -101,6 +101,13 @@ def test_masked_classes_have_no_gradient(never):
     assert not grad.any()
 
 
+def test_zero_infinity_covers_a_loss_beyond_float32():
+    x = np.array([[0, np.finfo("f4").min]] * 3, np.float32)
+    loss, grad = npuops.ctc_loss_and_grad(x, [1, 1], 3, 2, zero_infinity=True)
+    assert loss == 0
+    assert not grad.any()
+
+
 @pytest.mark.parametrize("place", [(0, 0), (0, 1), (2, 0), (2, 1), (2, 2), (4, 0), (4, 2)])
 def test_a_nan_on_any_path_reaches_the_loss(place):
     x = np.full((5, 3), -1.0, np.float32)

@@ -77,6 +77,11 @@ def test_vocabularies_as_people_save_them(name, content):
     assert (found.blank, found.path.tolist()) == (3, [3, 1, 0, 2])
 
 
+def test_whole_numbers_that_count_up_are_data():
+    Path("x.csv").write_text("1,2,3\n2,0,0\n3,0,5\n")
+    assert read_emissions_file(Path("x.csv"))[0].shape == (3, 3)
+
+
 def test_every_emissions_format_gives_the_same_loss(capsys):
     np.save("x.npy", CLIP.emissions)
     np.savez("x.npz", CLIP.emissions)

@@ -18,7 +18,7 @@ def add_to(commands: Any) -> None:
         help="open the lessons in JupyterLab",
         description=(
             "Open the lessons in JupyterLab. "
-            "Other options go to JupyterLab, as --no-browser or --port=8890."
+            "Other options go to JupyterLab, as --no-browser or --browser=firefox."
         ),
     )
     parser.add_argument(
@@ -31,6 +31,7 @@ def add_to(commands: Any) -> None:
     parser.add_argument(
         "--copy-only", action="store_true", help="copy the lessons, and do not start JupyterLab"
     )
+    parser.add_argument("--port", type=int, help="default: JupyterLab's own")
     parser.set_defaults(run=_run)
 
 
@@ -62,5 +63,6 @@ def _run(options: Namespace) -> int:
         from jupyterlab.labapp import LabApp
 
         start = ["--LabApp.default_url=/lab/tree/00_start.ipynb", f"--ServerApp.root_dir={folder}"]
+        start += [] if options.port is None else [f"--port={options.port}"]
         LabApp.launch_instance([*start, *options.unknown])
     return 0

@@ -33,7 +33,10 @@ def read_emissions_file(path: Path) -> tuple[Array, dict[str, Any]]:
             f"{path} would need pickle, which can run code; save the array with numpy.save"
         )
     if suffix not in (".npy", ".npz", ".json"):
-        return _read_table(path), {}
+        try:
+            return _read_table(path), {}
+        except csv.Error as error:
+            raise ValueError(f"{path} is not a table ({error}); check its suffix") from None
     content = read_json(path) if suffix == ".json" else read_arrays(path)
     named = content if isinstance(content, dict) else {"": content}
     names = [name for name in _SCORE_NAMES if name in named][:1] or [
@@ -76,6 +79,8 @@ def _read_table(path: Path) -> Array:
     filled = [line for line in lines if re.search(r"\d", line)]
     typical = filled[len(filled) // 2] if filled else ""
     separator = next((mark for mark in ";\t|," if mark in typical), " ")
+    # Only among fractions is a run of 0, 1, 2 surely a numbering and not data.
+    fractions = not re.fullmatch(r"[\d\s;,|-]*", typical) or (separator != "," and "," in typical)
     rows: list[Array] = []
     for number, line in enumerate(lines, 1):
         cells = (
@@ -89,7 +94,7 @@ def _read_table(path: Path) -> Array:
             continue
         values = [_number(cell) for cell in cells]
         numbers = [value for value in values if value is not None]
-        if not rows and (len(numbers) <= len(cells) / 2 or _counts_up(numbers)):
+        if not rows and (len(numbers) <= len(cells) / 2 or (fractions and _counts_up(numbers))):
             continue
         if len(numbers) < len(cells):
             column = values.index(None)
@@ -106,7 +111,7 @@ def _read_table(path: Path) -> Array:
     if not rows:
         raise ValueError(f"{path} holds no rows of numbers; save one frame per line, or use .npy")
     table = np.array(rows)
-    return table[:, 1:] if _counts_up(table[:, 0]) else table
+    return table[:, 1:] if fractions and _counts_up(table[:, 0]) else table
 
 
 def read_vocabulary_file(path: Path) -> Any:

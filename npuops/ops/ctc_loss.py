@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import kernels
 from ..arrays import Spec, spec_of
-from ..dtypes import Array, DType
+from ..dtypes import Array, DType, arithmetic_dtype
 from ..native.ctc_batch import Batch, require_room, with_values
 from ..native.ctc_loss import prepare
 from ..native.result import rounded
@@ -63,9 +63,14 @@ def _weights(batch: Batch, reduction: str) -> Array:
     )
 
 
+def _infinite(nll: Array, dtype: DType) -> Array:
+    """As in PyTorch, that includes a loss beyond float32, which huge masking values can give."""
+    return nll > np.finfo(arithmetic_dtype(dtype)).max
+
+
 def _reduced(nll: Array, batch: Batch, reduction: str, zero_infinity: bool, dtype: DType) -> Array:
     if zero_infinity:
-        nll = np.where(nll == np.inf, 0, nll)
+        nll = np.where(_infinite(nll, dtype), 0, nll)
     if reduction == "none":
         return rounded(nll if batch.batched else nll[0], dtype)
     return rounded(
@@ -137,6 +142,6 @@ def ctc_loss_and_grad(
     nll, grad = kernels.ctc_gradient(
         *batch.for_kernel(arrays[0], labels), _weights(batch, reduction)
     )
-    for item in (nll == np.inf).nonzero()[0]:
+    for item in _infinite(nll, dtype).nonzero()[0]:
         grad[: batch.input_lengths[item], item] = 0 if zero_infinity else np.nan
     return _reduced(nll, batch, reduction, zero_infinity, dtype), grad.reshape(arrays[0].shape)
