@@ -169,6 +169,18 @@ def test_listening_plays_the_word_at_the_frame():
     assert view.summary.startswith("Frame 110: the model says O")
 
 
+def test_listening_at_a_suspect_plays_what_was_said_there():
+    view = debugger(CLIP.text.replace("YOUNG", "OLD"), audio=CLIP.audio, frame_seconds=0.02)
+    view.listen()
+    assert bytes(view.player.value) == CLIP.audio.wav(107 * 0.02 - 0.06, 120 * 0.02)
+
+
+def test_line_ends_do_not_reach_the_text_box():
+    view = debugger("He was\nnot an ill disposed\r\nold man")
+    assert view.controls["text"].value == "He was not an ill disposed old man"
+    assert view.accept().controls["text"].value == "He was not an ill disposed young man"
+
+
 def test_a_padded_batch_in_either_layout_keeps_each_item_s_edits():
     call = planted.batched([planted.speech(name) for name in samples.NAMES])
     x, targets = call.pop("log_probs"), call.pop("targets")

@@ -1,4 +1,4 @@
-"""The CTC debugger: one time axis from the waveform down to the lattice, and text to edit."""
+"""The CTC debugger's controls: items, text to edit, suggestions, and sound."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,34 +14,11 @@ from ..ctc.items import Source, sources_of
 from ..files import write_whole
 from ..report import Block, as_html, plural
 from . import timeline
-from .examined import Examined, examine
-from .lattice_view import LAYERS, draw_lattice
-from .lettering import write
-from .look import new_figure, panel
+from .debugger_picture import draw_picture, new_picture
+from .examined import LEAD, Examined, examine, one_line
+from .lattice_view import LAYERS
 from .page import page_of
 from .shell import Explorer, choice, entry, ladder, row, slider
-
-_FIRST_SPAN = 150  # Frames. At this zoom every letter can still be read.
-_STRIPS = {  # The top and the height of each, in inches.
-    "overview": (0.08, 0.14),
-    "audio": (0.30, 0.55),
-    "words": (0.90, 0.30),
-    "forced": (1.24, 0.36),
-    "greedy": (1.62, 0.36),
-    "regret": (2.08, 0.45),
-    "lattice": (2.86, 2.55),
-}
-
-
-def zoom_steps(frames: int) -> list[int]:
-    """The numbers of frames that can be in view."""
-    steps = (5, 10, 20, 40, 80, _FIRST_SPAN, 300, 600, 1500, 6000, 30_000)
-    return [*(span for span in steps if span * 1.1 < frames), frames]
-
-
-def first_zoom(frames: int) -> int:
-    """The widest view whose letters are legible."""
-    return max(span for span in zoom_steps(frames) if span <= _FIRST_SPAN * 1.1)
 
 
 def _button(name: str, action: Any) -> Any:
@@ -57,14 +34,7 @@ class Debugger(Explorer):
         self._sources, self._examined = list(sources), {0: examine(sources[0], aligned)}
         self._item = self._suspect = 0
         self._typed = self.examined.text
-        figure = new_figure(5.85)
-        self._axes = {
-            name: panel(figure, 0.8, top, 7.6, height, bare=True)
-            for name, (top, height) in _STRIPS.items()
-        }
-        self._bar = panel(
-            figure, 8.48, _STRIPS["lattice"][0], 0.1, _STRIPS["lattice"][1], bare=True
-        )
+        figure, self._axes = new_picture()
         self._findings = widgets.HTML(style={"font_size": "13px"})
         self.player = widgets.Audio(
             format="wav", autoplay=True, loop=False, layout={"height": "28px", "display": "none"}
@@ -86,7 +56,7 @@ class Debugger(Explorer):
 
     def _parts(self) -> list[Any]:
         item, text, *view = self.controls.values()
-        actions = row(*[item][: len(self._sources) - 1], *self.buttons.values(), self.player)
+        actions = row(*[item] * (len(self._sources) > 1), *self.buttons.values(), self.player)
         return [self._findings, text, self._alert, actions, row(*view), self._image, self._text]
 
     @property
@@ -101,24 +71,23 @@ class Debugger(Explorer):
         return suspects[self._suspect % len(suspects)] if suspects else None
 
     def next_suspect(self) -> Self:
-        """Go to the next suggestion, worst first."""
-        self._suspect += 1
+        """Go to the suggestion, or on to the next worst if this one is in view already."""
+        self._suspect += bool(self.suspect and self.suspect.start == self.controls["frame"].value)
         return self.set(frame=self.suspect.start) if self.suspect else self
 
     def accept(self) -> Self:
         """Make the suggested edit, and realign."""
-        return self.set(text=self.examined.review.apply(self.suspect)) if self.suspect else self
+        if self.suspect:
+            self.set(text=one_line(self.examined.review.apply(self.suspect)))
+        return self
 
     def listen(self) -> None:
-        """Play the word at the chosen frame, up to the next word."""
+        """Play the suspect at the chosen frame, or else the word, up to the next word."""
         item, frame = self.examined, self.controls["frame"].value
         if item.audio and (seconds := item.alignment.frame_seconds):
-            cuts = np.r_[0, item.word_edges[:, 0], len(item.best)]
-            at = cuts.searchsorted(frame, "right")
+            start, end = (edge * seconds for edge in item.stretch_at(frame))
             self.player.value = b""  # Or the same word would not play again.
-            self.player.value = item.audio.wav(
-                cuts[at - 1] * seconds - 0.06, min(cuts[at] * seconds, cuts[at - 1] * seconds + 10)
-            )
+            self.player.value = item.audio.wav(start - LEAD, min(end, start + 10))
             self.player.layout.display = None
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -138,11 +107,11 @@ class Debugger(Explorer):
     def _open(self, controls: dict[str, Any]) -> None:
         """Fit the controls to an item, and go to its worst suspect."""
         frames, self._suspect = len(self.examined.best), 0
-        controls["frame"].max, controls["zoom"].options = frames - 1, zoom_steps(frames)
+        controls["frame"].max, controls["zoom"].options = frames - 1, timeline.zoom_steps(frames)
         controls["frame"].value = (
             self.suspect.start if self.suspect else [*self.examined.word_edges[:1, 0], 0][0]
         )
-        controls["zoom"].value = first_zoom(frames)
+        controls["zoom"].value = timeline.first_zoom(frames)
         controls["text"].value = self._typed = self.examined.text
 
     def _follow(self, item: int, text: str) -> None:
@@ -168,45 +137,18 @@ class Debugger(Explorer):
     def _draw_view(self, item: int, text: str, **_: Any) -> list[Block]:
         self._follow(item, text)
         frame, zoom, layer = (self.controls[name].value for name in ("frame", "zoom", "layer"))
-        examined, alignment, ax = self.examined, self.examined.alignment, self._axes
-        view, differs = (
-            timeline.window_around(frame, zoom, len(examined.best)),
-            alignment.regret > 0,
-        )
-        marked = {
-            i for edit in examined.suspects for i in range(edit.index, edit.index + edit.count)
-        }
-        timeline.draw_waveform(ax["audio"], examined, view)
-        timeline.draw_path(
-            ax["greedy"], alignment, examined.best, view, "greedy", differs & (not examined.problem)
-        )
-        if examined.problem:
-            self._complain(self.problem or examined.problem)
-            timeline.time_axis(ax["greedy"], view, alignment.frame_seconds)
-            write(
-                ax["lattice"],
-                0.5,
-                0.7,
-                "No path spells this text, so only the model's own reading is drawn.",
-                within="axes",
-            )
-        else:
-            timeline.draw_overview(ax["overview"], alignment, view)
-            timeline.draw_words(ax["words"], alignment, view, examined.word_edges, marked)
-            gaps = [edit for edit in examined.suspects if edit.kind == "insert"]
-            timeline.draw_gaps(ax["words"], gaps, view)
-            timeline.draw_path(ax["forced"], alignment, alignment.path, view, "forced", differs)
-            timeline.draw_regret(ax["regret"], alignment, view)
-            draw_lattice(ax["lattice"], self._bar, alignment, view, layer)
-            timeline.time_axis(ax["lattice"], view, alignment.frame_seconds)
-            for name in ("audio", "regret", "lattice"):
-                timeline.cursor(ax[name], frame)
+        examined = self.examined
+        draw_picture(self._axes, examined, frame, zoom, layer)
+        self._complain(self.problem or examined.problem)
         self._findings.value = as_html(self._verdicts())
         accept = self.buttons["accept"]
         accept.description = f"Accept: {self.suspect}"[:70] if self.suspect else "Accept"
         accept.disabled = self.buttons["next"].disabled = not self.suspect
         self.buttons["listen"].disabled = not examined.audio
-        return [self._frame_in_words(frame), " ".join(() if examined.problem else alignment.notes)]
+        return [
+            self._frame_in_words(frame),
+            " ".join(() if examined.problem else examined.alignment.notes),
+        ]
 
     def _verdicts(self) -> list[Block]:
         item = self.examined

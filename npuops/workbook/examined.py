@@ -13,6 +13,8 @@ from ..ctc.review import review_alignment
 from ..dtypes import Array
 from .look import binned
 
+LEAD = 0.06  # Seconds by which a sound begins before the model's spike.
+
 
 @dataclass(frozen=True, eq=False)
 class Examined:
@@ -63,6 +65,15 @@ class Examined:
         )
         return np.maximum(highs, -lows)
 
+    def stretch_at(self, frame: int) -> tuple[int, int]:
+        """The frames from the start of the suspect or word here, up to the next word."""
+        cuts = np.r_[0, self.word_edges[:, 0], len(self.best)]
+        suspect = next((edit for edit in self.suspects if edit.start <= frame < edit.end), None)
+        if suspect:
+            return suspect.start, cuts[cuts.searchsorted(suspect.end)]
+        at = cuts.searchsorted(frame, "right")
+        return cuts[at - 1], cuts[at]
+
     @property
     def audio_mismatch(self) -> str | None:
         """A warning, if the audio is not as long as the frames."""
@@ -73,6 +84,11 @@ class Examined:
             f"The audio lasts {self.audio.seconds:.1f} s, and the frames {expected:.1f} s: "
             "check the recording, its sample rate and frame_seconds."
         )
+
+
+def one_line(text: str) -> str:
+    """Text for a one-line box, in which a browser would drop line ends and so join words."""
+    return " ".join(text.split())
 
 
 def examine(source: Source, alignment: Alignment | None = None) -> Examined:
@@ -92,4 +108,4 @@ def examine(source: Source, alignment: Alignment | None = None) -> Examined:
             replace(f, item=None) for f in found if f.code not in ("logits", "probabilities")
         )
     text = source.transcript if isinstance(source.transcript, str) else alignment.transcript.text
-    return Examined(review_alignment(alignment), findings, source.audio, text, problem)
+    return Examined(review_alignment(alignment), findings, source.audio, one_line(text), problem)

@@ -8,10 +8,9 @@ from string import Template
 
 from ..ctc.export import phrases
 from ..report import Block, as_html
-from .examined import Examined
+from .examined import LEAD, Examined
 
 MOST_SAMPLES = 150_000_000  # Two and a half hours at 16 kHz. Browsers open no larger data URL.
-_LEAD = 0.06  # Seconds. A sound begins a little before the model's spike.
 
 
 def page_of(item: Examined, verdicts: Sequence[Block], png: bytes, title: str) -> str:
@@ -34,7 +33,7 @@ def page_of(item: Examined, verdicts: Sequence[Block], png: bytes, title: str) -
             f"; {doubts[i]}" if i in doubts else ""
         )
         start, end = (
-            max(0, word.start * seconds - _LEAD),
+            max(0, word.start * seconds - LEAD),
             min(starts[i] * seconds, word.end * seconds + 0.3),
         )
         words.append(

@@ -16,6 +16,7 @@ from .look import BLUE, GREY, INK, ORANGE, PALE, PALE_BLUE, PALE_ORANGE, RED, SK
 
 BLANK_SIGN = "ε"
 _MOST_WORDS = 150
+_FIRST_SPAN = 150  # Frames. At this zoom every letter can still be read.
 
 
 def sign_of(alignment: Alignment, label: int) -> str:
@@ -25,6 +26,17 @@ def sign_of(alignment: Alignment, label: int) -> str:
         if label == alignment.blank
         else alignment.vocabulary.token(label).replace(" ", "␣") or "␣"
     )
+
+
+def zoom_steps(frames: int) -> list[int]:
+    """The numbers of frames that can be in view."""
+    steps = (5, 10, 20, 40, 80, _FIRST_SPAN, 300, 600, 1500, 6000, 30_000)
+    return [*(span for span in steps if span * 1.1 < frames), frames]
+
+
+def first_zoom(frames: int) -> int:
+    """The widest view whose letters are legible."""
+    return max(span for span in zoom_steps(frames) if span <= _FIRST_SPAN * 1.1)
 
 
 def window_around(frame: int, span: int, frames: int) -> range:

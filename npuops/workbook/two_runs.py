@@ -7,7 +7,6 @@ import numpy as np
 from ..ctc import align
 from ..report import Block, Table, plural
 from . import timeline
-from .debugger import first_zoom, zoom_steps
 from .lettering import key, shortened
 from .look import BLUE, ORANGE, new_figure, panel
 from .shell import Explorer, ladder, slider
@@ -73,6 +72,8 @@ def compare_runs(
         draw,
         {
             "frame": slider("frame", start, 0, frames - 1),
-            "zoom": ladder("frames in view", zoom_steps(frames), first_zoom(frames)),
+            "zoom": ladder(
+                "frames in view", timeline.zoom_steps(frames), timeline.first_zoom(frames)
+            ),
         },
     )
