@@ -40,7 +40,10 @@ def _same(yours: Any, right: Any, tolerance: float) -> bool:
 
 def _shown(value: Any) -> str:
     if isinstance(value, np.generic | np.ndarray):
-        text = np.array2string(np.asarray(value), precision=4, separator=", ", threshold=24)
+        array = np.asarray(value, float if value.dtype.kind == "f" else None)
+        if not array.ndim:
+            return _shown(array.item())
+        text = np.array2string(array, precision=4, separator=", ", threshold=24)
         return " ".join(text.split()) + f" (shape {value.shape})" * (value.ndim > 1)
     return f"{value:.6g}" if isinstance(value, float) else repr(value)
 
