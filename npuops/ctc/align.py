@@ -73,6 +73,11 @@ class Alignment(Report):
         return self.transcript.set_aside
 
     @cached_property
+    def word_edges(self) -> Array:
+        """Each word's first frame and the one after its last, (words, 2)."""
+        return np.array([(word.start, word.end) for word in self.words], int).reshape(-1, 2)
+
+    @cached_property
     def loss(self) -> float | None:
         """The CTC loss, over all paths. None beyond about 10 minutes of speech."""
         loss = loss_of(self.scores, self.transcript.labels, self.blank)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..dtypes import Array
+from ..native.ctc_batch import checked_blank
 from ..shapes import as_int
 
 WILDCARD = "*"
@@ -156,11 +157,8 @@ def _find_blank(named: dict[int, str], classes: int, best: Array) -> int:
 
 def read_vocabulary(vocab: Any, classes: int, blank: int | None, best: Array) -> Vocabulary:
     """A vocabulary as users give it, or none. `best` is each frame's likeliest class."""
-    if blank is not None and not 0 <= (blank := as_int(blank, "blank")) < classes:
-        raise ValueError(
-            f"blank is {blank}, but there are {classes} classes; "
-            f"pass an index from 0 to {classes - 1}"
-        )
+    if blank is not None:
+        blank = checked_blank(blank, classes)
     named = {} if vocab is None else _named_classes(vocab, classes, blank)
     if 0 < len(named) < classes - 8 and best.size - len(named) in (0, 1):
         raise ValueError(

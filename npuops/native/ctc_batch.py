@@ -82,6 +82,16 @@ def _lengths(value: Any, name: str, shape: Shape, assumed: Any) -> Array:
     return lengths
 
 
+def checked_blank(blank: Any, classes: int) -> int:
+    """The blank as an int, if it is one of the classes."""
+    if not 0 <= (blank := as_int(blank, "blank")) < classes:
+        raise ValueError(
+            f"blank is {blank}, but there are {classes} classes; "
+            f"pass an index from 0 to {classes - 1}"
+        )
+    return blank
+
+
 def check_batch(
     log_probs: Any, targets: Any, input_lengths: Any, target_lengths: Any, blank: Any
 ) -> Batch:
@@ -94,11 +104,7 @@ def check_batch(
         raise ValueError(
             f"log_probs has shape {given}, which is empty; pass at least one frame and one class"
         )
-    if not 0 <= (blank := as_int(blank, "blank")) < classes:
-        raise ValueError(
-            f"blank is {blank}, but there are {classes} classes; "
-            f"pass an index from 0 to {classes - 1}"
-        )
+    blank = checked_blank(blank, classes)
     if len(padded) not in (1, 2) or padded[:-1] not in ((), (items,)):
         raise ValueError(
             f"targets has shape {padded}; pass ({items}, S) with padding, or all labels in one row"

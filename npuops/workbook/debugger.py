@@ -109,7 +109,9 @@ class Debugger(Explorer):
         frames, self._suspect = len(self.examined.best), 0
         controls["frame"].max, controls["zoom"].options = frames - 1, timeline.zoom_steps(frames)
         controls["frame"].value = (
-            self.suspect.start if self.suspect else [*self.examined.word_edges[:1, 0], 0][0]
+            self.suspect.start
+            if self.suspect
+            else [*self.examined.alignment.word_edges[:1, 0], 0][0]
         )
         controls["zoom"].value = timeline.first_zoom(frames)
         controls["text"].value = self._typed = self.examined.text

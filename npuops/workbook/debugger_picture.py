@@ -40,7 +40,7 @@ def draw_picture(ax: dict[str, Axes], item: Examined, frame: int, zoom: int, lay
         return
     marked = {i for edit in item.suspects for i in range(edit.index, edit.index + edit.count)}
     timeline.draw_overview(ax["overview"], alignment, view)
-    timeline.draw_words(ax["words"], alignment, view, item.word_edges, marked)
+    timeline.draw_words(ax["words"], alignment, view, marked)
     timeline.draw_gaps(ax["words"], [edit for edit in item.suspects if not edit.count], view)
     timeline.draw_path(ax["forced"], alignment, alignment.path, view, "forced", differs)
     timeline.draw_regret(ax["regret"], alignment, view)

@@ -48,13 +48,6 @@ class Examined:
         return tuple(edit for edit in edits if edit.verdict != "unsure") or edits
 
     @cached_property
-    def word_edges(self) -> Array:
-        """Each word's first frame and the one after its last, (words, 2)."""
-        return np.array([(word.start, word.end) for word in self.alignment.words], int).reshape(
-            -1, 2
-        )
-
-    @cached_property
     def loudness(self) -> Array:
         """The audio's largest amplitude in every 10 ms, which spares a wide view the samples."""
         if self.audio is None:
@@ -67,7 +60,7 @@ class Examined:
 
     def stretch_at(self, frame: int) -> tuple[int, int]:
         """The frames from the start of the suspect or word here, up to the next word."""
-        cuts = np.r_[0, self.word_edges[:, 0], len(self.best)]
+        cuts = np.r_[0, self.alignment.word_edges[:, 0], len(self.best)]
         suspect = next((edit for edit in self.suspects if edit.start <= frame < edit.end), None)
         if suspect:
             return suspect.start, cuts[cuts.searchsorted(suspect.end)]

@@ -26,7 +26,10 @@ def page_of(item: Examined, verdicts: Sequence[Block], png: bytes, title: str) -
         for edit in item.suspects
         for i in range(edit.index, edit.index + max(edit.count, 1))
     }
-    seconds, starts = alignment.frame_seconds or 0, [*item.word_edges[1:, 0], len(alignment.path)]
+    seconds, starts = (
+        alignment.frame_seconds or 0,
+        [*alignment.word_edges[1:, 0], len(alignment.path)],
+    )
     for i, (word, phrase) in enumerate(zip(alignment.words, phrases(alignment), strict=True)):
         when = f"{word.start * seconds:.2f} s" if seconds else f"frame {word.start}"
         tip = f"{when}, confidence {word.confidence:.2f}, regret {word.regret:.1f}" + (

@@ -111,12 +111,11 @@ def draw_words(
     ax: Axes,
     alignment: Alignment,
     view: range,
-    edges: Array,
     marked: Collection[int],
     name: str = "words",
 ) -> None:
     """A box for each word in view, with its text where that fits. Marked words stand out."""
-    scale = strip(ax, view, name)
+    scale, edges = strip(ax, view, name), alignment.word_edges
     shown = np.arange(
         edges[:, 1].searchsorted(view.start, "right"), edges[:, 0].searchsorted(view.stop)
     )

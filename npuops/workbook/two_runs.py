@@ -32,8 +32,7 @@ def compare_runs(
             f"the runs have {frames} and {len(b.path)} frames; "
             "compare runs of one recording at one frame rate"
         )
-    edges = [np.array([(w.start, w.end) for w in run.words], int).reshape(-1, 2) for run in (a, b)]
-    shifts = edges[1] - edges[0]
+    shifts = b.word_edges - a.word_edges
     moved = sorted(np.flatnonzero(shifts.any(1)).tolist(), key=lambda i: -np.abs(shifts[i]).max())
     if a.loss is None or b.loss is None:
         change = f"best path {a.score:.2f} -> {b.score:.2f} ({b.score - a.score:+.2f})"
@@ -43,7 +42,7 @@ def compare_runs(
         f"{names[0]} -> {names[1]}: {change}; {len(moved)} of {plural(len(a.words), 'word')} moved"
     ]
     if moved:
-        rows = [(a.words[i].text, edges[0][i, 0], *(f"{n:+}" for n in shifts[i])) for i in moved]
+        rows = [(a.words[i].text, a.words[i].start, *(f"{n:+}" for n in shifts[i])) for i in moved]
         said.append(Table(("word", "at frame", "start moved by", "end moved by"), rows, most=5))
 
     figure = new_figure(3.5)
@@ -55,10 +54,8 @@ def compare_runs(
 
     def draw(frame: int, zoom: int) -> list[Block]:
         view = timeline.window_around(frame, zoom, frames)
-        for run, bounds, name, (words, path, regret) in zip(
-            (a, b), edges, names, axes, strict=True
-        ):
-            timeline.draw_words(words, run, view, bounds, set(moved), shortened(name, 11))
+        for run, name, (words, path, regret) in zip((a, b), names, axes, strict=True):
+            timeline.draw_words(words, run, view, set(moved), shortened(name, 11))
             timeline.draw_path(path, run, run.path, view, "forced", a.path != b.path)
             timeline.draw_regret(regret, run, view)
             timeline.cursor(regret, frame)
@@ -66,7 +63,7 @@ def compare_runs(
         key(axes[0][0], {"differs between the runs": ORANGE, "the same": BLUE})
         return said
 
-    start = edges[0][moved[0], 0] if moved else 0
+    start = a.words[moved[0]].start if moved else 0
     return Explorer(
         figure,
         draw,
