@@ -19,7 +19,7 @@ import torch
 from torch.nn import functional
 
 import npuops
-from npuops.dtypes import DEVICE_DTYPES, FLOATS, Array, as_dtype
+from npuops._util.dtypes import DEVICE_DTYPES, FLOATS, Array, as_dtype
 
 from timing import best_seconds, duration
 

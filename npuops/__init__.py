@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from . import native
-from .arrays import Spec
+from ._util.arrays import Spec
 from .chips import CHIPS, Chip, find_chip
 from .comparison import Comparison, compare
 from .ops.ctc_loss import ctc_loss, ctc_loss_and_grad

@@ -1,7 +1,7 @@
 """The words of the advice that several operators give."""
 
-from .arrays import Spec
-from .dtypes import COMPLEX, DType
+from ._util.arrays import Spec
+from ._util.dtypes import COMPLEX, DType
 from .plan import MOST_DIMS
 
 # What it costs to add whole numbers in these dtypes instead of int64.

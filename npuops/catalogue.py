@@ -5,7 +5,7 @@ from inspect import signature
 from typing import Any
 
 from . import native
-from .arrays import Spec
+from ._util.arrays import Spec
 from .ops.ctc_loss import ctc_loss, ctc_loss_and_grad
 from .ops.kl_div import kl_div
 from .ops.logsumexp import logsumexp

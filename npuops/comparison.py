@@ -6,11 +6,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from .arrays import as_array
-from .dtypes import COMPLEX, EXACT, FLOATS, Array, as_dtype
+from ._util.arrays import as_array
+from ._util.dtypes import COMPLEX, EXACT, FLOATS, Array, as_dtype
+from ._util.report import Block, Report, Table, plural
+from ._util.shapes import Shape, as_choice
 from .native.result import rounded
-from .report import Block, Report, Table, plural
-from .shapes import Shape, as_choice
 
 Verdict = Literal["pass", "warning", "fail"]
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
-from .arrays import Spec
+from ._util.arrays import Spec
+from ._util.dtypes import COMPLEX, FLOAT16, DType, listed
+from ._util.report import Block, Report, Table
+from ._util.shapes import Shape
 from .chips import Chip, find_chip
-from .dtypes import COMPLEX, FLOAT16, DType, listed
-from .report import Block, Report, Table
-from .shapes import Shape
 
 Engine = Literal["AiCore", "AiCpu", "compiler"]
 ChipName = str | Chip | None

@@ -19,7 +19,7 @@ from npuops import CHIPS, ctc, samples
 from npuops.catalogue import OPERATORS
 from npuops.cli import main
 from npuops.cli.lab import copy_lessons
-from npuops.ctc.reading import read_emissions_file, read_vocabulary_file
+from npuops.ctc.io.reading import read_emissions_file, read_vocabulary_file
 
 import planted
 

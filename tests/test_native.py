@@ -23,7 +23,7 @@ X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
     ],
 )
 def test_each_chip_has_its_own_sum_list(chip, on_aicore):
-    for dtype in npuops.dtypes.DEVICE_DTYPES:
+    for dtype in npuops._util.dtypes.DEVICE_DTYPES:
         (step,) = explain(native.reduce_sum, Spec(4, dtype), [0], True, chip=chip).steps
         launch = step.engine, step.kernel, step.attrs
         if dtype in on_aicore.split():

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from npuops import CHIPS, explain
+from npuops._util.dtypes import DEVICE_DTYPES
 from npuops.catalogue import OPERATORS, example_arguments
-from npuops.dtypes import DEVICE_DTYPES
 
 PAGE = Path(__file__).parents[1] / "docs" / "operators.md"
 MARK = "<!-- tools/make_tables.py writes all that follows. -->\n"

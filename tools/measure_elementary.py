@@ -9,7 +9,7 @@ from functools import cache
 import numba
 import numpy as np
 
-from npuops.dtypes import Array
+from npuops._util.dtypes import Array
 from npuops.kernels import elementary
 from npuops.kernels.lanes import LANES, lanewise
 from npuops.kernels.storage import load, store

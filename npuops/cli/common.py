@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ..shapes import Shape
+from .._util.shapes import Shape
 
 
 def whole_numbers(text: str) -> Shape:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from .._util.dtypes import Array, as_dtype
+from .._util.files import read_arrays, require_size, write_whole
+from .._util.shapes import Shape
 from ..comparison import STANDARDS, compare
-from ..dtypes import Array, as_dtype
-from ..files import read_arrays, require_size, write_whole
-from ..shapes import Shape
 from .common import print_json, protect_inputs, whole_numbers
 
 MOST_ELEMENTS = 2**28  # Comparing takes about 50 bytes for each.

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ..files import read_text
+from .._util.files import read_text
 from .common import print_json, protect_inputs
 
 _OUTPUTS = (".json", ".csv", ".ctm", ".srt", ".vtt", ".TextGrid", ".png", ".html")
@@ -60,7 +60,7 @@ def add_to(commands: Any) -> None:
 
 def _read(options: Namespace) -> tuple[Any, Any, dict[str, Any]]:
     """The emissions, the transcript, and the other arguments. An option wins over the file."""
-    from ..ctc.reading import read_emissions_file, read_vocabulary_file
+    from ..ctc.io.reading import read_emissions_file, read_vocabulary_file
 
     scores, stored = read_emissions_file(options.file)
     given = {
@@ -81,9 +81,9 @@ def _read(options: Namespace) -> tuple[Any, Any, dict[str, Any]]:
 
 
 def _align(options: Namespace) -> int:
-    from ..ctc.export import as_data
+    from ..ctc.edits import review_alignment
+    from ..ctc.io.export import as_data
     from ..ctc.items import sources_of
-    from ..ctc.review import review_alignment
 
     output = options.output
     if output and output.suffix.lower() not in map(str.lower, _OUTPUTS):

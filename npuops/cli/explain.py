@@ -5,7 +5,7 @@ from argparse import Namespace
 from dataclasses import asdict
 from typing import Any
 
-from ..arrays import Spec
+from .._util.arrays import Spec
 from ..catalogue import OPERATORS
 from ..chips import CHIPS
 from ..plan import Plan, explain

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..files import write_whole
+from .._util.files import write_whole
 
 _PACKAGE = Path(__file__).parents[1]
 _RECORD = ".npuops-lessons"  # The digests of the copies that were made, a line each.

@@ -1,11 +1,11 @@
 """Look inside CTC: the lattice, the best path, the wrong word, and the mistake in a call."""
 
-from .align import Alignment, Span, align
+from .alignment import Alignment, Span, align
 from .decode import collapse, frames_needed, greedy
-from .diagnose import diagnose
-from .findings import Diagnosis, Finding
-from .lattice import Lattice, lattice
-from .review import Edit, Review, review
+from .diagnosis.findings import Diagnosis, Finding
+from .diagnosis.sequence import diagnose
+from .edits import Edit, Review, review
+from .forward_backward import Lattice, lattice
 
 __all__ = [
     "Alignment",

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import as_array
-from ..dtypes import Array
-from ..report import plural
+from .._util.arrays import as_array
+from .._util.dtypes import Array
+from .._util.report import plural
 
 # Below this mean top probability a model's own reading is no evidence against a transcript.
 SURE = 0.85

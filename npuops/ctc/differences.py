@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from .align import Alignment
+from .alignment import Alignment
 from .decode import runs
 
 _LONGEST_STRETCH = 12  # Words. A longer disagreement is halved in time, to keep the work linear.

@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..arrays import as_array
-from ..dtypes import COMPLEX, FLOAT32, FLOAT64, Array, as_dtype
+from .._util.arrays import as_array
+from .._util.dtypes import COMPLEX, FLOAT32, FLOAT64, Array, as_dtype
 from ..ops.logsumexp import logsumexp
 
 Kind = Literal["logits", "probabilities", "log-probabilities"]

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import as_array
-from ..audio import Audio, read_audio
+from .._util.arrays import as_array
+from .._util.audio import Audio, read_audio
 from ..native.ctc_batch import as_labels
-from .align import Alignment, align
+from .alignment import Alignment, align
 
 
 @dataclass(frozen=True, eq=False)

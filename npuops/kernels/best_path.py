@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..dtypes import Array
+from .._util.dtypes import Array
 from .jit import kernel
 from .lanes import LANES
 from .lattice import band, begin, best_path, emit, half_row, merging

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..dtypes import Array, arithmetic_dtype
+from .._util.dtypes import Array, arithmetic_dtype
 from ..threads import get_num_threads
 from .elementary import exp, exp_of_gap
 from .jit import helper

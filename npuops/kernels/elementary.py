@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from ..dtypes import FLOAT32
+from .._util.dtypes import FLOAT32
 from .lanes import Lanes, larger, smaller, where
 
 _LN2 = math.log(2)

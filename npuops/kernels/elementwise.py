@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..dtypes import Array, DType
+from .._util.dtypes import Array, DType
 from .lanes import LANES, Lanes, lanewise, larger, smaller, where
 from .storage import load, memory_of, read_as, store, typed, write
 from .team import in_tasks

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import Array, DType, arithmetic_dtype
+from .._util.dtypes import Array, DType, arithmetic_dtype
 from .elementary import exp, log, log_of_normal
 from .jit import helper
 from .lanes import LANES, Lanes, add, add_up, filled, lanewise, smaller, where

@@ -20,7 +20,7 @@ from numba.core.types.misc import unliteral
 from numba.extending import intrinsic, models, register_model
 from numba.np.numpy_support import as_dtype, from_dtype
 
-from ..dtypes import BOOL, DType
+from .._util.dtypes import BOOL, DType
 
 LANES = 16
 

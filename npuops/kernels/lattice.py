@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..dtypes import Array
+from .._util.dtypes import Array
 from .elementary import exp_of_gap, log1p_small
 from .jit import helper
 from .lanes import LANES, Lanes, add, lanewise, larger, where

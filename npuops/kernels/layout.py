@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..dtypes import Array
-from ..shapes import Shape
+from .._util.dtypes import Array
+from .._util.shapes import Shape
 from .lanes import LANES
 from .storage import BLOCK
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..dtypes import Array
+from .._util.dtypes import Array
 from .elementary import add_exp, exp_of_gap, log_of_normal
 from .lanes import (
     LANES,

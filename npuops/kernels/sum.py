@@ -4,8 +4,8 @@ import operator
 
 import numpy as np
 
-from ..dtypes import BOOL, Array, DType
-from ..shapes import Shape
+from .._util.dtypes import BOOL, Array, DType
+from .._util.shapes import Shape
 from .jit import helper
 from .lanes import LANES, Lanes, add, add_up, lanewise, widened
 from .layout import Sizes

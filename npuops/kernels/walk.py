@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
-from ..dtypes import Array, DType, arithmetic_dtype
-from ..shapes import Shape
+from .._util.dtypes import Array, DType, arithmetic_dtype
+from .._util.shapes import Shape
 from .jit import helper
 from .lanes import LANES
 from .layout import HEADER, LOOP, Layout, Sizes, Walk, lay_out

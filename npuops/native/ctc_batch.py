@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Spec, as_array, described
-from ..dtypes import INT64, Array
-from ..shapes import Shape, as_int
+from .._util.arrays import Spec, as_array, described
+from .._util.dtypes import INT64, Array
+from .._util.shapes import Shape, as_int
 
 MOST_CELLS = 2**30  # The largest lattice that is kept in memory: 8 GiB of float64.
 

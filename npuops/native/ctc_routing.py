@@ -7,10 +7,10 @@ from functools import partial
 from itertools import combinations
 from typing import Any
 
+from .._util.arrays import Spec
+from .._util.dtypes import FLOAT32, FLOATS, HALVES, INT64, DType
 from ..advice import convert, float32_cost, together
-from ..arrays import Spec
 from ..chips import Chip
-from ..dtypes import FLOAT32, FLOATS, HALVES, INT64, DType
 from ..plan import Engine, Plan, Step, cast, refuse_dtype
 
 _API = "aclnnCtcLoss"

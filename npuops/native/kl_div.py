@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from .. import kernels
+from .._util.arrays import Spec, as_array, described
+from .._util.dtypes import FLOATS, HALVES, Array
+from .._util.shapes import Shape, as_choice, as_flag
 from ..advice import to_float32
-from ..arrays import Spec, as_array, described
-from ..dtypes import FLOATS, HALVES, Array
 from ..plan import ChipName, Plan, Step, optional_chip, planned_by, refuse_dtype, require_dtype
-from ..shapes import Shape, as_choice, as_flag
 from .result import delivered, rounded
 
 ACCEPTED = (*HALVES, "float32")

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from .. import kernels
+from .._util.arrays import Spec, as_array, described
+from .._util.dtypes import COMPLEX, EXACT, FLOATS, HALVES, Array, listed
+from .._util.shapes import Shape
 from ..advice import to_float32
-from ..arrays import Spec, as_array, described
-from ..dtypes import COMPLEX, EXACT, FLOATS, HALVES, Array, listed
 from ..plan import ChipName, Plan, Step, optional_chip, planned_by, require_dtype
-from ..shapes import Shape
 
 _ON_AICORE = (*HALVES, "float32")
 

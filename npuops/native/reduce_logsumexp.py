@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from .. import kernels
+from .._util.arrays import Spec, as_array, described
+from .._util.dtypes import FLOATS, Array
+from .._util.shapes import Dims, Shape, as_dims, as_flag, reduced_shape, resolve_axes_or_all
 from ..advice import to_float32
-from ..arrays import Spec, as_array, described
-from ..dtypes import FLOATS, Array
 from ..plan import ChipName, Plan, Step, optional_chip, planned_by, require_dtype
-from ..shapes import Dims, Shape, as_dims, as_flag, reduced_shape, resolve_axes_or_all
 from .result import delivered
 
 _ON_AICORE = ("float16", "float32")

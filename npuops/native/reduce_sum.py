@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from .. import kernels
+from .._util.arrays import Spec, as_array, described
+from .._util.dtypes import EXACT, INT64, Array, DType, listed
+from .._util.shapes import Dims, Shape, as_dims, as_flag, reduced_shape, resolve_axes
 from ..advice import NARROWED_SUM, convert, to_float32, together
-from ..arrays import Spec, as_array, described
 from ..chips import Chip
-from ..dtypes import EXACT, INT64, Array, DType, listed
 from ..plan import ChipName, Plan, Step, optional_chip, planned_by
-from ..shapes import Dims, Shape, as_dims, as_flag, reduced_shape, resolve_axes
 from .result import delivered
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .. import kernels
-from ..dtypes import Array, DType
+from .._util.dtypes import Array, DType
 from ..plan import Plan
 
 

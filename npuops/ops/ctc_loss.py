@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from .. import kernels
-from ..arrays import Spec, spec_of
-from ..dtypes import Array, DType, arithmetic_dtype
+from .._util.arrays import Spec, spec_of
+from .._util.dtypes import Array, DType, arithmetic_dtype
+from .._util.shapes import as_choice
 from ..native.ctc_batch import Batch, require_room, with_values
 from ..native.ctc_loss import prepare
 from ..native.result import rounded
 from ..plan import ChipName, Plan, planned_by
-from ..shapes import as_choice
 
 
 def _prepare(

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from .._util.arrays import Spec, as_array, described
+from .._util.dtypes import FLOAT32, FLOATS, Array, DType
+from .._util.shapes import Shape, as_choice, as_flag
 from ..advice import fewer_dims, to_float32, together
-from ..arrays import Spec, as_array, described
-from ..dtypes import FLOAT32, FLOATS, Array, DType
 from ..native.kl_div import ACCEPTED, compute
 from ..plan import (
     ChipName,
@@ -22,7 +23,6 @@ from ..plan import (
     refuse_rank,
     require_dtype,
 )
-from ..shapes import Shape, as_choice, as_flag
 
 _API = "aclnnKlDiv"
 

@@ -4,10 +4,11 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+from .._util.arrays import Spec, as_array, described
+from .._util.dtypes import BOOL, EXACT, FLOAT32, FLOATS, HALVES, INTEGERS, Array, DType
+from .._util.shapes import Dims, Shape, as_dims, as_flag, reduced_shape, resolve_axes_or_all
 from ..advice import fewer_dims, to_float32, together
-from ..arrays import Spec, as_array, described
 from ..chips import Chip
-from ..dtypes import BOOL, EXACT, FLOAT32, FLOATS, HALVES, INTEGERS, Array, DType
 from ..native.reduce_logsumexp import compute, route
 from ..plan import (
     ChipName,
@@ -20,7 +21,6 @@ from ..plan import (
     refuse_rank,
     require_dtype,
 )
-from ..shapes import Dims, Shape, as_dims, as_flag, reduced_shape, resolve_axes_or_all
 
 _API = "aclnnLogSumExp"
 _ACCEPTED = (*HALVES, "float32", *INTEGERS, "bool")

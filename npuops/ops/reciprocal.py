@@ -4,12 +4,12 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+from .._util.arrays import Spec, as_array, described
+from .._util.dtypes import DEVICE_DTYPES, EXACT, FLOAT32, Array
+from .._util.shapes import Shape
 from ..advice import fewer_dims, to_float32, together
-from ..arrays import Spec, as_array, described
-from ..dtypes import DEVICE_DTYPES, EXACT, FLOAT32, Array
 from ..native.reciprocal import compute, route
 from ..plan import ChipName, Plan, cast, optional_chip, planned_by, refuse_dtype, refuse_rank
-from ..shapes import Shape
 
 _API = "aclnnReciprocal"
 

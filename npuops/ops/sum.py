@@ -5,13 +5,23 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+from .._util.arrays import Spec, as_array, described
+from .._util.dtypes import (
+    BOOL,
+    COMPLEX,
+    DEVICE_DTYPES,
+    EXACT,
+    FLOAT32,
+    INT64,
+    Array,
+    DType,
+    as_dtype,
+)
+from .._util.shapes import Dims, Shape, as_dims, as_flag, reduced_shape, resolve_axes_or_all
 from ..advice import NARROWED_SUM, convert, fewer_dims, float32_cost, together
-from ..arrays import Spec, as_array, described
 from ..chips import Chip
-from ..dtypes import BOOL, COMPLEX, DEVICE_DTYPES, EXACT, FLOAT32, INT64, Array, DType, as_dtype
 from ..native.reduce_sum import compute, route
 from ..plan import ChipName, Plan, Step, cast, optional_chip, planned_by, refuse_dtype, refuse_rank
-from ..shapes import Dims, Shape, as_dims, as_flag, reduced_shape, resolve_axes_or_all
 
 _API = "aclnnReduceSum"
 

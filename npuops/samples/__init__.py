@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..audio import Audio, read_audio
+from .._util.audio import Audio, read_audio
+from .._util.dtypes import Array
+from .._util.report import Block, Report
+from .._util.shapes import as_choice
 from ..ctc.emissions import to_log_probs
-from ..ctc.reading import read_emissions_file
-from ..dtypes import Array
-from ..report import Block, Report
-from ..shapes import as_choice
+from ..ctc.io.reading import read_emissions_file
 
 NAMES = ("austen_0880", "austen_0890", "austen_0920")
 FOLDER = Path(__file__).parent

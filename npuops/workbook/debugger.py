@@ -9,10 +9,10 @@ from typing import Any, Self
 import ipywidgets as widgets
 import numpy as np
 
+from .._util.files import write_whole
+from .._util.report import Block, as_html, plural
 from ..ctc import Alignment, Edit
 from ..ctc.items import Source, sources_of
-from ..files import write_whole
-from ..report import Block, as_html, plural
 from . import timeline
 from .debugger_picture import draw_picture, new_picture
 from .examined import LEAD, Examined, examine, one_line

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import as_array
-from ..audio import Audio
+from .._util.arrays import as_array
+from .._util.audio import Audio
+from .._util.dtypes import Array
 from ..ctc import Alignment, Edit, Finding, Review, diagnose
+from ..ctc.edits import review_alignment
 from ..ctc.items import Source
-from ..ctc.review import review_alignment
-from ..dtypes import Array
 from .look import binned
 
 LEAD = 0.06  # Seconds by which a sound begins before the model's spike.

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from .. import ctc, native
-from ..arrays import Spec
+from .._util.arrays import Spec
+from .._util.dtypes import Array
 from ..chips import CHIPS
 from ..comparison import compare
 from ..ctc.emissions import kind_of, to_log_probs
-from ..dtypes import Array
 from ..ops.ctc_loss import ctc_loss
 from ..ops.kl_div import kl_div
 from ..ops.logsumexp import logsumexp

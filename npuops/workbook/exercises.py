@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..report import Block, Report, Table
+from .._util.report import Block, Report, Table
 from .exercise_bank import EXERCISES
 
 

@@ -5,8 +5,8 @@ from functools import lru_cache
 import numpy as np
 from matplotlib.axes import Axes
 
+from .._util.dtypes import Array
 from ..ctc import Alignment, Lattice, lattice
-from ..dtypes import Array
 from .lettering import key, shortened, write
 from .look import GREY, INK, PINK, binned, boxes, picture, shades
 from .timeline import sign_of, strip

@@ -15,7 +15,7 @@ from matplotlib.font_manager import FontProperties, findfont, fontManager, get_f
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
-from ..dtypes import Array
+from .._util.dtypes import Array
 from .look import DPI, INK
 
 _EM = 100  # The size at which outlines are taken from the font.

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 from PIL import Image
 
-from ..dtypes import Array
+from .._util.dtypes import Array
 
 # Okabe and Ito's palette, which readers with any colour vision can tell apart.
 BLUE, SKY, GREEN, ORANGE, RED, PINK = (

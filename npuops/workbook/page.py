@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from string import Template
 
-from ..ctc.export import phrases
-from ..report import Block, as_html
+from .._util.report import Block, as_html
+from ..ctc.io.export import phrases
 from .examined import LEAD, Examined
 
 MOST_SAMPLES = 150_000_000  # Two and a half hours at 16 kHz. Browsers open no larger data URL.

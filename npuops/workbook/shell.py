@@ -9,7 +9,7 @@ from typing import Any, Self
 import ipywidgets as widgets
 from matplotlib.figure import Figure
 
-from ..report import Block, as_html
+from .._util.report import Block, as_html
 from .look import DPI, WIDTH, png_of, wipe
 
 Draw = Callable[..., str | Sequence[Block]]

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.ticker import MaxNLocator
 
+from .._util.dtypes import Array
 from ..ctc import Alignment, Edit
 from ..ctc.decode import runs
-from ..dtypes import Array
 from .examined import Examined
 from .lettering import shortened, width_of, write
 from .look import BLUE, GREY, INK, ORANGE, PALE, PALE_BLUE, PALE_ORANGE, RED, SKY, binned, boxes

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from .._util.report import Block, Table, plural
 from ..ctc import align
-from ..report import Block, Table, plural
 from . import timeline
 from .lettering import key, shortened
 from .look import BLUE, ORANGE, new_figure, panel

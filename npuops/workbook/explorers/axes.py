@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from ...arrays import as_array
-from ...dtypes import Array
+from ..._util.arrays import as_array
+from ..._util.dtypes import Array
+from ..._util.shapes import Dims, as_dims, reduced_shape, resolve_axes
 from ...native import reduce_sum
-from ...shapes import Dims, as_dims, reduced_shape, resolve_axes
 from ..lettering import caption, write
 from ..look import GREY, ORANGE, PALE_BLUE, WHITE, boxes, new_figure, number, panel
 from ..shell import Explorer, slider, toggle

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from ..._util.dtypes import Array
 from ...ctc.decode import greedy, shortfall
 from ...ctc.emissions import read_emissions, to_log_probs
-from ...ctc.transcript import read_transcript
-from ...ctc.vocabulary import Vocabulary, read_vocabulary
-from ...dtypes import Array
+from ...ctc.text.transcript import read_transcript
+from ...ctc.text.vocabulary import Vocabulary, read_vocabulary
 from ...ops.ctc_loss import ctc_loss_and_grad
 from ..lettering import caption, write
 from ..look import BLUE, RED, new_figure, panel, picture, shades

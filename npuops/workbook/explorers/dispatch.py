@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from ...arrays import Spec, spec_of
+from ..._util.arrays import Spec, spec_of
+from ..._util.dtypes import DEVICE_DTYPES
+from ..._util.report import Block
 from ...catalogue import OPERATORS, example_arguments
 from ...chips import CHIPS, find_chip
-from ...dtypes import DEVICE_DTYPES
 from ...plan import Plan, explain
-from ...report import Block
 from ..lettering import caption, write
 from ..look import INK, ORANGE, PALE, PALE_BLUE, PALE_ORANGE, boxes, new_figure, panel
 from ..shell import Explorer, choice

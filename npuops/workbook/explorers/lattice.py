@@ -7,8 +7,8 @@ import numpy as np
 
 from ... import ctc
 from ...ctc.emissions import read_emissions
-from ...ctc.transcript import read_transcript
-from ...ctc.vocabulary import read_vocabulary
+from ...ctc.text.transcript import read_transcript
+from ...ctc.text.vocabulary import read_vocabulary
 from ..lettering import caption, write
 from ..look import ORANGE, PALE, RED, boxes, new_figure, number, panel, shades
 from ..shell import Explorer, choice, entry, slider

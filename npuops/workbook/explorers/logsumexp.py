@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import as_array
-from ...dtypes import FLOAT32, Array
+from ..._util.arrays import as_array
+from ..._util.dtypes import FLOAT32, Array
 from ...native.result import rounded
 from ...ops.logsumexp import logsumexp
 from ...plan import explain

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import as_array
+from ..._util.arrays import as_array
+from ..._util.dtypes import Array, as_dtype
+from ..._util.report import Block
+from ..._util.shapes import as_choice
 from ...comparison import STANDARDS, Comparison, compare
-from ...dtypes import Array, as_dtype
 from ...native.result import rounded
-from ...report import Block
-from ...shapes import as_choice
 from ..lettering import caption, write
 from ..look import BLUE, GREY, ORANGE, RED, binned, boxes, new_figure, panel, picture, shades
 from ..shell import Explorer, choice, ladder

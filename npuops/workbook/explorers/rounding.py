@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from ...arrays import as_array
+from ..._util.arrays import as_array
+from ..._util.dtypes import DType, as_dtype
 from ...chips import CHIPS
-from ...dtypes import DType, as_dtype
 from ...native.result import rounded
 from ...ops.reciprocal import reciprocal
 from ..lettering import write

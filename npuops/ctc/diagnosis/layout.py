@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...dtypes import Array
+from ..._util.dtypes import Array
 from ..emissions import kind_of
-from ..findings import Finding
 from .arguments import Arguments, UnreadableError
 from .case import Fit, fit_of, rates
+from .findings import Finding
 
 
 class _Reading(NamedTuple):

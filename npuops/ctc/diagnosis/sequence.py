@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import spec_of
-from .checks import fit, labels, layout, lengths, scores
-from .checks.arguments import UnreadableError, read_arguments, vocabulary_for
-from .checks.case import Case
-from .decode import frames_needed
+from ..._util.arrays import spec_of
+from ..decode import frames_needed
+from ..text.vocabulary import read_vocabulary
+from . import fit, labels, layout, lengths, scores
+from .arguments import UnreadableError, read_arguments, vocabulary_for
+from .case import Case
 from .findings import Diagnosis, ItemSummary
-from .vocabulary import read_vocabulary
 
 
 def diagnose(

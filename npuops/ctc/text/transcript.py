@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import INT64, Array
-from ..native.ctc_batch import as_labels, whole_numbers
-from .decode import collapse, shortfall
+from ..._util.dtypes import INT64, Array
+from ...native.ctc_batch import as_labels, whole_numbers
+from ..decode import collapse, shortfall
 from .spelling import Spelled, Speller
 from .vocabulary import WILDCARD, WORD_START, Vocabulary
 

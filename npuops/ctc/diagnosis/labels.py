@@ -7,10 +7,10 @@ from itertools import pairwise
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from ...dtypes import Array
+from ..._util.dtypes import Array
 from ..decode import SURE, collapse, runs, shortfall, sureness
-from ..findings import Finding
 from .case import Case, Item, each_item, fit_of, halves_loss, prefers_order, rates
+from .findings import Finding
 
 _SHIFTS = (-1, 1, -2, 2, -3, 3, -4, 4)
 _WORTHWHILE_GAIN = 3  # Nats.

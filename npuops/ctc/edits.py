@@ -8,12 +8,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..dtypes import INT64
-from ..report import Block, Report, Table, plural
-from .align import Alignment, align
+from .._util.dtypes import INT64
+from .._util.report import Block, Report, Table, plural
+from .alignment import Alignment, align
 from .decode import SURE, sureness
 from .differences import TimedWord, differences, heard_words, written_words
-from .lattice import loss_of
+from .forward_backward import loss_of
 
 Verdict = Literal["wrong", "check", "unsure"]
 

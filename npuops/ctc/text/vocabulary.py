@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import Array
-from ..native.ctc_batch import checked_blank
-from ..shapes import as_int
+from ..._util.dtypes import Array
+from ..._util.shapes import as_int
+from ...native.ctc_batch import checked_blank
 
 WILDCARD = "*"
 WORD_START = "▁"

@@ -11,15 +11,15 @@ import numpy as np
 from tqdm import tqdm
 
 from .. import kernels
-from ..dtypes import Array
+from .._util.dtypes import Array
+from .._util.report import Block, Report, Table, nats, plural
 from ..native.ctc_batch import require_room
-from ..report import Block, Report, Table, nats, plural
 from .decode import runs, shortfall
 from .emissions import Kind, read_emissions
-from .export import save
-from .lattice import loss_of
-from .transcript import Transcript, read_transcript
-from .vocabulary import Vocabulary, read_vocabulary
+from .forward_backward import loss_of
+from .io.export import save
+from .text.transcript import Transcript, read_transcript
+from .text.vocabulary import Vocabulary, read_vocabulary
 
 MOST_ALIGNED_CELLS = 2**41  # Eleven hours of speech, in about 3 GiB.
 _BAR_CELLS = 2**30  # From here on an alignment is slow enough for a progress bar.

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import as_array
-from ...dtypes import Array
+from ..._util.arrays import as_array
+from ..._util.dtypes import Array
 from ...native.ctc_batch import as_labels, whole_numbers
 from ..emissions import as_scores
-from ..findings import Finding
-from ..transcript import read_transcript
-from ..vocabulary import Vocabulary, read_vocabulary
+from ..text.transcript import read_transcript
+from ..text.vocabulary import Vocabulary, read_vocabulary
 from .case import Item
+from .findings import Finding
 
 
 class UnreadableError(Exception):

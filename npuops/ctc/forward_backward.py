@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from .. import kernels
-from ..dtypes import Array
+from .._util.dtypes import Array
+from .._util.report import Block, Report, nats
 from ..native.ctc_batch import as_labels, check_batch, checked_labels, require_room
-from ..report import Block, Report, nats
 from .decode import shortfall
 from .emissions import as_scores
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from ..decode import SURE, collapse, shortfall, sureness
 from ..emissions import broken_frames, kind_of
-from ..findings import Finding
 from .case import Case, Item, each_item, fit_of, rates
+from .findings import Finding
 
 
 def _lengthened(case: Case, item: Item) -> Item | None:

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...dtypes import Array
-from ..findings import Finding
+from ..._util.dtypes import Array
 from .case import Case, Item
+from .findings import Finding
 
 
 def _padding_at_end(item: Item) -> int:

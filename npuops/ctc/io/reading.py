@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import Array
-from ..files import read_arrays, read_json, read_text
+from ..._util.dtypes import Array
+from ..._util.files import read_arrays, read_json, read_text
 
 _SCORE_NAMES = ("log_probs", "logits", "emissions", "probs", "probabilities")
 _EXTRAS = (

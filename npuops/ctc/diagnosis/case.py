@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from ...dtypes import Array
+from ..._util.dtypes import Array
 from ..decode import collapse
-from ..findings import Finding
-from ..lattice import loss_of
-from ..vocabulary import Vocabulary
+from ..forward_backward import loss_of
+from ..text.vocabulary import Vocabulary
+from .findings import Finding
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...dtypes import Array
+from ..._util.dtypes import Array
 from ...ops.logsumexp import logsumexp
 from ..emissions import Kind, broken_frames, kind_of, to_log_probs
-from ..findings import Finding
 from .case import Case, Item, each_item
+from .findings import Finding
 
 _USE_LOG_SOFTMAX = "Apply log_softmax over the last axis, to the logits."
 

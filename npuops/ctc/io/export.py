@@ -11,10 +11,10 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..files import write_whole
+from ..._util.files import write_whole
 
 if TYPE_CHECKING:
-    from .align import Alignment, Span
+    from ..alignment import Alignment, Span
 
 _CUE_LETTERS, _CUE_SECONDS, _CUE_PAUSE = 42, 6.0, 0.8
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from ..report import Block, Report, Table, nats, plural
+from ..._util.report import Block, Report, Table, nats, plural
 
 NOTE_CODES = ("half-precision", "zero-probability", "blank-collapse", "other-transcript")
 

@@ -1,0 +1,1 @@
+"""Plumbing that every layer shares: arrays, dtypes, shapes, files, sound and printing."""

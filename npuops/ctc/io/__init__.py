@@ -1,0 +1,1 @@
+"""Emissions, vocabularies and transcripts from files, and alignments into files."""

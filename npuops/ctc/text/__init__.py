@@ -1,0 +1,1 @@
+"""From a vocabulary and typed text to labels."""
