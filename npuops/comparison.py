@@ -7,10 +7,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from ._util.arrays import as_array
-from ._util.dtypes import COMPLEX, EXACT, FLOATS, Array, as_dtype
+from ._util.dtypes import COMPLEX, EXACT, FLOATS, Array, as_dtype, rounded
 from ._util.report import Block, Report, Table, plural
 from ._util.shapes import Shape, as_choice
-from .native.result import rounded
 
 Verdict = Literal["pass", "warning", "fail"]
 

@@ -11,14 +11,13 @@ import npuops
 ROOT = Path(npuops.__file__).parent
 LAYERS = [
     "kernels",
-    "native",
     "ops",
     "ctc",
     "samples",
     "workbook",
     "cli",
 ]  # Above the shared rules.
-BESIDE_OPS = {"catalogue": "ops", "comparison": "ops"}
+BESIDE_OPS = {"native": "ops", "catalogue": "ops", "comparison": "ops"}
 HOMES = {
     "numba": "kernels",
     "llvmlite": "kernels",

@@ -126,7 +126,7 @@ def test_a_wrong_stored_answer_is_rejected(tmp_path):
 @pytest.mark.parametrize(
     ("kernel", "lesson"),
     [
-        ("reciprocal", "01"),
+        ("map_reciprocal", "01"),
         ("reduce_sum", "03"),
         ("reduce_logsumexp", "04"),
         ("kl_sum", "05"),

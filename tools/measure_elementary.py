@@ -10,9 +10,7 @@ import numba
 import numpy as np
 
 from npuops._util.dtypes import Array
-from npuops.kernels import elementary
-from npuops.kernels.lanes import LANES, lanewise
-from npuops.kernels.storage import load, store
+from npuops.kernels._simd import LANES, elementary, lanewise, load, store
 
 # Each function, its reference, and the inputs that it is meant for.
 FUNCTIONS = {

@@ -55,6 +55,14 @@ def arithmetic_dtype(dtype: DType) -> DType:
     return FLOAT32 if dtype.char in "eE" else dtype
 
 
+def rounded(values: Array | float, dtype: DType) -> Array:
+    """A float64 total in its result's dtype, where an overflow is an answer and no warning."""
+    if type(values) is float and abs(values) < 65504:  # The usual case spares errstate's cost.
+        return np.array(values, dtype)
+    with np.errstate(over="ignore"):
+        return np.array(values, dtype)
+
+
 def listed(names: Collection[str]) -> str:
     """Some dtypes' names in the usual order, for a message."""
     return ", ".join(name for name in DEVICE_DTYPES if name in names)

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from .. import kernels
 from .._util.dtypes import Array
 from .._util.report import Block, Report, Table, nats, plural
-from ..native.ctc_batch import require_room
+from ..ops.ctc_batch import require_room
 from .decode import runs, shortfall
 from .emissions import Kind, read_emissions
 from .forward_backward import loss_of

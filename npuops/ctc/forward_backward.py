@@ -8,7 +8,7 @@ import numpy as np
 from .. import kernels
 from .._util.dtypes import Array
 from .._util.report import Block, Report, nats
-from ..native.ctc_batch import as_labels, check_batch, checked_labels, require_room
+from ..ops.ctc_batch import as_labels, check_batch, checked_labels, require_room
 from .decode import shortfall
 from .emissions import as_scores
 

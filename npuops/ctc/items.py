@@ -7,7 +7,7 @@ import numpy as np
 
 from .._util.arrays import as_array
 from .._util.audio import Audio, read_audio
-from ..native.ctc_batch import as_labels
+from ..ops.ctc_batch import as_labels
 from .alignment import Alignment, align
 
 

@@ -10,19 +10,19 @@ if TYPE_CHECKING:
     from .best_path import best_states as best_states
     from .ctc import ctc_gradient as ctc_gradient
     from .ctc import ctc_nll as ctc_nll
-    from .elementwise import reciprocal as reciprocal
-    from .elementwise import saturate as saturate
     from .kl_div import kl_sum as kl_sum
     from .kl_div import kl_terms as kl_terms
     from .logsumexp import reduce_logsumexp as reduce_logsumexp
+    from .reciprocal import map_reciprocal as map_reciprocal
+    from .reciprocal import saturate as saturate
     from .sum import reduce_sum as reduce_sum
 
 _HOMES = {
     "best_states": "best_path",
     "ctc_gradient": "ctc",
     "ctc_nll": "ctc",
-    "reciprocal": "elementwise",
-    "saturate": "elementwise",
+    "map_reciprocal": "reciprocal",
+    "saturate": "reciprocal",
     "kl_sum": "kl_div",
     "kl_terms": "kl_div",
     "reduce_logsumexp": "logsumexp",

@@ -10,10 +10,8 @@ from collections.abc import Callable
 import numpy as np
 
 from .._util.dtypes import Array
-from .jit import kernel
-from .lanes import LANES
+from ._simd import LANES, kernel, memory_of, read, write, zeros
 from .lattice import band, begin, best_path, emit, half_row, merging
-from .storage import memory_of, read, write, zeros
 
 _BURST_CELLS = 2**28  # Python gets a turn this often, to notice Ctrl-C.
 

@@ -6,14 +6,30 @@ import numpy as np
 
 from .._util.dtypes import Array, arithmetic_dtype
 from ..threads import get_num_threads
-from .elementary import exp, exp_of_gap
-from .jit import helper
-from .lanes import LANES, Lanes, add, add_up, any_differ, lanewise, smaller
+from ._simd import (
+    LANES,
+    Lanes,
+    add,
+    add_up,
+    any_differ,
+    example_of,
+    exp,
+    exp_of_gap,
+    helper,
+    in_tasks,
+    lanewise,
+    load,
+    memory_of,
+    minimum,
+    origin_of,
+    read,
+    scratch,
+    store,
+    typed,
+    write,
+    zeros,
+)
 from .lattice import Arrivals, all_paths, band, begin, emit, half_row, merging
-from .layout import origin_of
-from .storage import load, memory_of, read, scratch, store, typed, write, zeros
-from .team import in_tasks
-from .walk import example_of
 
 _GRAIN = 1 << 14  # Lattice cells that are worth a thread.
 _HISTORY_BUDGET = 1 << 28  # Cells that all threads' lattices may hold together.
@@ -26,7 +42,7 @@ _gradient = lanewise(lambda x, posterior, scale: (exp(x) - posterior) * scale)
 @lanewise
 def _posterior(alpha: Lanes, beta: Lanes, nll: Lanes, zero: Lanes) -> Lanes:
     """The share of all paths in a vector of the reversed lattice. Beta lacks its own emission."""
-    return exp_of_gap(smaller(zero, zero.like(alpha.take(reversed(range(LANES))) + beta + nll)))
+    return exp_of_gap(minimum(zero, zero.like(alpha.take(reversed(range(LANES))) + beta + nll)))
 
 
 class _Item(NamedTuple):

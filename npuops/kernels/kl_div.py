@@ -6,17 +6,41 @@ from typing import Any
 import numpy as np
 
 from .._util.dtypes import Array, DType, arithmetic_dtype
-from .elementary import exp, log, log_of_normal
-from .jit import helper
-from .lanes import LANES, Lanes, add, add_up, filled, lanewise, smaller, where
-from .layout import Layout, Walk
-from .storage import load, memory_of, prefetch, read_as, store, typed, write, zeros
-from .team import in_tasks
-from .walk import contiguous_part, elementwise_layout, example_of, locate_tile, read_walk, tiles_of
+from ._simd import (
+    LANES,
+    Lanes,
+    Layout,
+    Walk,
+    add,
+    add_up,
+    contiguous_part,
+    elementwise_layout,
+    example_of,
+    exp,
+    filled,
+    helper,
+    in_tasks,
+    lanewise,
+    load,
+    locate_tile,
+    log,
+    log_of_normal,
+    memory_of,
+    minimum,
+    prefetch,
+    read_as,
+    read_walk,
+    store,
+    tiles_of,
+    typed,
+    where,
+    write,
+    zeros,
+)
 
 _GRAIN = 1 << 15
 _AHEAD = 256  # Elements. The long arithmetic keeps the CPU from seeing the next loads in time.
-_lowest = lanewise(lambda lowest, target: smaller(where(target == 0, np.nan, target), lowest))
+_lowest = lanewise(lambda lowest, target: minimum(where(target == 0, np.nan, target), lowest))
 _needs_care = lanewise(lambda lowest: (lowest < np.finfo(lowest.dtype).tiny).any())
 
 

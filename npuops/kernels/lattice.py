@@ -11,10 +11,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._util.dtypes import Array
-from .elementary import exp_of_gap, log1p_small
-from .jit import helper
-from .lanes import LANES, Lanes, add, lanewise, larger, where
-from .storage import broadcast, gather, read, write
+from ._simd import (
+    LANES,
+    Lanes,
+    add,
+    broadcast,
+    exp_of_gap,
+    gather,
+    helper,
+    lanewise,
+    log1p_small,
+    maximum,
+    read,
+    where,
+    write,
+)
 
 
 class Arrivals(NamedTuple):
@@ -29,11 +40,11 @@ class Arrivals(NamedTuple):
 
     def joined(self, score: Lanes) -> "Arrivals":
         """With one more predecessor."""
-        finite = larger(self.best.like(np.finfo(np.float64).min), self.best)  # -inf - -inf is NaN.
+        finite = maximum(self.best.like(np.finfo(np.float64).min), self.best)  # -inf - -inf is NaN.
         lead = self.others.like(score - finite)
         ratio = exp_of_gap(-abs(lead))
         others = where(lead.negative(), self.others, self.others * ratio) + ratio
-        return Arrivals(larger(score, self.best), others)
+        return Arrivals(maximum(score, self.best), others)
 
 
 def all_paths(arrivals: Arrivals) -> Lanes:

@@ -3,37 +3,44 @@
 import numpy as np
 
 from .._util.dtypes import Array
-from .elementary import add_exp, exp_of_gap, log_of_normal
-from .lanes import (
+from ._simd import (
     LANES,
     Lanes,
+    Sizes,
     add,
+    add_exp,
     add_up,
     any_differ,
+    contiguous_part,
+    exp_of_gap,
     filled,
     lanewise,
-    larger,
-    smaller,
-    where,
-    widened,
-)
-from .layout import Sizes
-from .storage import load, prefetch, read, read_as, scratch, store, write, zeros
-from .walk import (
-    contiguous_part,
+    load,
     locate_panel,
     locate_tile,
+    log_of_normal,
+    maximum,
+    minimum,
     panels_of,
+    prefetch,
+    read,
+    read_as,
     read_walk,
     reduction,
+    scratch,
+    store,
     tiles_of,
+    where,
+    widened,
+    write,
+    zeros,
 )
 
 _SLACK = 2  # Nats by which a value may exceed the shift. It spares most rescaling.
 
-_larger = lanewise(larger)  # It passes over a NaN, which shows in the weights instead.
+_maximum = lanewise(maximum)  # It passes over a NaN, which shows in the weights instead.
 _settled = lanewise(lambda new, old: where(new > old + _SLACK, new, old))
-_largest = lanewise(lambda peaks: peaks.fold(larger))
+_largest = lanewise(lambda peaks: peaks.fold(maximum))
 # The total is at least 1 unless the peak is -inf, or else it is NaN, which the last term keeps.
 _finish = lanewise(
     lambda total, peak: peak + log_of_normal(peak.like(total)) + peak.like(total) * 0
@@ -43,7 +50,7 @@ _finish = lanewise(
 def _gap(value: Lanes, peak: Lanes) -> Lanes:
     """value - peak. A finite shift keeps inf - inf from making a NaN."""
     most = np.finfo(peak.dtype).max
-    return smaller(value.like(_SLACK), value - smaller(larger(peak, -most), most))
+    return minimum(value.like(_SLACK), value - minimum(maximum(peak, -most), most))
 
 
 _add_weight = lanewise(lambda total, value, peak: add_exp(total, _gap(value, peak)))
@@ -71,11 +78,13 @@ def _logsumexp_task(task: int, table: Array, x: Array, like: Array, out: Array) 
                     start, top = first + offset + j * walk.x_step, filled(zero, peak[j])
                     other = top
                     for i in range(0, pairs, 2 * LANES):
-                        top = _larger(read_as(x, start + i, like), top)
-                        other = _larger(read_as(x, start + i + LANES, like), other)
+                        top = _maximum(read_as(x, start + i, like), top)
+                        other = _maximum(read_as(x, start + i + LANES, like), other)
                     for i in range(pairs, depth, LANES):
-                        top = _larger(load(x, start + i * step, step, depth - i, like, lowest), top)
-                    new_peak[j] = _largest(_larger(top, other))
+                        top = _maximum(
+                            load(x, start + i * step, step, depth - i, like, lowest), top
+                        )
+                    new_peak[j] = _largest(_maximum(top, other))
                 for j in range(used):
                     start, top, weight = (
                         first + offset + j * walk.x_step,
@@ -96,7 +105,7 @@ def _logsumexp_task(task: int, table: Array, x: Array, like: Array, out: Array) 
                     for i in range(depth):
                         value = load(x, start + i * step, walk.x_step, used - j, like, lowest)
                         write(column, i * LANES, value)
-                        top = _larger(value, top)
+                        top = _maximum(value, top)
                     top = _settled(top, read(peak, j))
                     for i in range(depth):
                         prefetch(x, start + i * step + 4 * LANES)

@@ -6,18 +6,29 @@ import numpy as np
 
 from .._util.dtypes import BOOL, Array, DType
 from .._util.shapes import Shape
-from .jit import helper
-from .lanes import LANES, Lanes, add, add_up, lanewise, widened
-from .layout import Sizes
-from .storage import load, read, read_as, scratch, store, write, zeros
-from .walk import (
+from ._simd import (
+    LANES,
+    Lanes,
+    Sizes,
+    add,
+    add_up,
     contiguous_part,
+    helper,
+    lanewise,
+    load,
     locate_panel,
     locate_tile,
     panels_of,
+    read,
+    read_as,
     read_walk,
     reduction,
+    scratch,
+    store,
     tiles_of,
+    widened,
+    write,
+    zeros,
 )
 
 _add_up_alternately = lanewise(lambda a: (a.fold(operator.add, 0, 2), a.fold(operator.add, 1, 2)))

@@ -8,12 +8,11 @@ import numpy as np
 
 from .. import kernels
 from .._util.arrays import Spec, spec_of
-from .._util.dtypes import Array, DType, arithmetic_dtype
+from .._util.dtypes import Array, DType, arithmetic_dtype, rounded
 from .._util.shapes import as_choice
-from ..native.ctc_batch import Batch, require_room, with_values
-from ..native.ctc_loss import prepare
-from ..native.result import rounded
 from ..plan import ChipName, Plan, planned_by
+from .ctc_batch import Batch, require_room, with_values
+from .native_ctc_loss import prepare
 
 
 def _prepare(

@@ -11,7 +11,6 @@ from .._util.arrays import Spec, as_array, described
 from .._util.dtypes import FLOAT32, FLOATS, Array, DType
 from .._util.shapes import Shape, as_choice, as_flag
 from ..advice import fewer_dims, to_float32, together
-from ..native.kl_div import ACCEPTED, compute
 from ..plan import (
     ChipName,
     Plan,
@@ -23,6 +22,7 @@ from ..plan import (
     refuse_rank,
     require_dtype,
 )
+from .native_kl_div import ACCEPTED, compute
 
 _API = "aclnnKlDiv"
 

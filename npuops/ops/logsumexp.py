@@ -9,7 +9,6 @@ from .._util.dtypes import BOOL, EXACT, FLOAT32, FLOATS, HALVES, INTEGERS, Array
 from .._util.shapes import Dims, Shape, as_dims, as_flag, reduced_shape, resolve_axes_or_all
 from ..advice import fewer_dims, to_float32, together
 from ..chips import Chip
-from ..native.reduce_logsumexp import compute, route
 from ..plan import (
     ChipName,
     Plan,
@@ -21,6 +20,7 @@ from ..plan import (
     refuse_rank,
     require_dtype,
 )
+from .native_reduce_logsumexp import compute, route
 
 _API = "aclnnLogSumExp"
 _ACCEPTED = (*HALVES, "float32", *INTEGERS, "bool")

@@ -8,8 +8,8 @@ from .._util.arrays import Spec, as_array, described
 from .._util.dtypes import DEVICE_DTYPES, EXACT, FLOAT32, Array
 from .._util.shapes import Shape
 from ..advice import fewer_dims, to_float32, together
-from ..native.reciprocal import compute, route
 from ..plan import ChipName, Plan, cast, optional_chip, planned_by, refuse_dtype, refuse_rank
+from .native_reciprocal import compute, route
 
 _API = "aclnnReciprocal"
 

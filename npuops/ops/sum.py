@@ -20,8 +20,8 @@ from .._util.dtypes import (
 from .._util.shapes import Dims, Shape, as_dims, as_flag, reduced_shape, resolve_axes_or_all
 from ..advice import NARROWED_SUM, convert, fewer_dims, float32_cost, together
 from ..chips import Chip
-from ..native.reduce_sum import compute, route
 from ..plan import ChipName, Plan, Step, cast, optional_chip, planned_by, refuse_dtype, refuse_rank
+from .native_reduce_sum import compute, route
 
 _API = "aclnnReduceSum"
 

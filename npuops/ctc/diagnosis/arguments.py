@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._util.arrays import as_array
 from ..._util.dtypes import Array
-from ...native.ctc_batch import as_labels, whole_numbers
+from ...ops.ctc_batch import as_labels, whole_numbers
 from ..emissions import as_scores
 from ..text.transcript import read_transcript
 from ..text.vocabulary import Vocabulary, read_vocabulary

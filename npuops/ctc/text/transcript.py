@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._util.dtypes import INT64, Array
-from ...native.ctc_batch import as_labels, whole_numbers
+from ...ops.ctc_batch import as_labels, whole_numbers
 from ..decode import collapse, shortfall
 from .spelling import Spelled, Speller
 from .vocabulary import WILDCARD, WORD_START, Vocabulary

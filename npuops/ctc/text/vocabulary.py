@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._util.dtypes import Array
 from ..._util.shapes import as_int
-from ...native.ctc_batch import checked_blank
+from ...ops.ctc_batch import checked_blank
 
 WILDCARD = "*"
 WORD_START = "▁"

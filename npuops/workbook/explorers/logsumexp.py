@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..._util.arrays import as_array
-from ..._util.dtypes import FLOAT32, Array
-from ...native.result import rounded
+from ..._util.dtypes import FLOAT32, Array, rounded
 from ...ops.logsumexp import logsumexp
 from ...plan import explain
 from ..lettering import write

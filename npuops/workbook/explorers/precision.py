@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..._util.arrays import as_array
-from ..._util.dtypes import Array, as_dtype
+from ..._util.dtypes import Array, as_dtype, rounded
 from ..._util.report import Block
 from ..._util.shapes import as_choice
 from ...comparison import STANDARDS, Comparison, compare
-from ...native.result import rounded
 from ..lettering import caption, write
 from ..look import BLUE, GREY, ORANGE, RED, binned, boxes, new_figure, panel, picture, shades
 from ..shell import Explorer, choice, ladder

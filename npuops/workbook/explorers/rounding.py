@@ -7,9 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..._util.arrays import as_array
-from ..._util.dtypes import DType, as_dtype
+from ..._util.dtypes import DType, as_dtype, rounded
 from ...chips import CHIPS
-from ...native.result import rounded
 from ...ops.reciprocal import reciprocal
 from ..lettering import write
 from ..look import BLUE, GREY, RED, new_figure, number, panel

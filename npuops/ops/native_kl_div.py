@@ -9,11 +9,11 @@ import numpy as np
 
 from .. import kernels
 from .._util.arrays import Spec, as_array, described
-from .._util.dtypes import FLOATS, HALVES, Array
+from .._util.dtypes import FLOATS, HALVES, Array, rounded
 from .._util.shapes import Shape, as_choice, as_flag
 from ..advice import to_float32
 from ..plan import ChipName, Plan, Step, optional_chip, planned_by, refuse_dtype, require_dtype
-from .result import delivered, rounded
+from .result import delivered
 
 ACCEPTED = (*HALVES, "float32")
 

@@ -20,7 +20,7 @@ from numba.core.types.misc import unliteral
 from numba.extending import intrinsic, models, register_model
 from numba.np.numpy_support import as_dtype, from_dtype
 
-from .._util.dtypes import BOOL, DType
+from ..._util.dtypes import BOOL, DType
 
 LANES = 16
 
@@ -88,7 +88,7 @@ class Lanes:
     def __abs__(self) -> "Lanes":
         return self._call("fabs")
 
-    def times_plus(self, factor: Any, addend: Any) -> "Lanes":
+    def fma(self, factor: Any, addend: Any) -> "Lanes":
         """self * factor + addend, in one instruction where the CPU has it."""
         return self._call("fmuladd", factor, addend)
 
@@ -153,12 +153,12 @@ def where(mask: Lanes, chosen: Any, otherwise: Any) -> Lanes:
     return Lanes(mask.builder, value, model.dtype)
 
 
-def larger(a: Lanes, b: Any) -> Lanes:
+def maximum(a: Lanes, b: Any) -> Lanes:
     """The larger one, and `b` if either is NaN."""
     return where(a > b, a, b)
 
 
-def smaller(a: Lanes, b: Any) -> Lanes:
+def minimum(a: Lanes, b: Any) -> Lanes:
     """The smaller one, and `b` if either is NaN."""
     return where(a < b, a, b)
 

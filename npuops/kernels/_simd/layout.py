@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._util.dtypes import Array
-from .._util.shapes import Shape
+from ..._util.dtypes import Array
+from ..._util.shapes import Shape
 from .lanes import LANES
-from .storage import BLOCK
+from .memory import BLOCK
 
 _NARROW = 128  # Rows shorter than this are joined, so that no lane idles.
 _SHORT = 6  # A run below this length wastes so many lanes that gathering is quicker.

@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.np.numpy_support import as_dtype
 
-from .._util.dtypes import BOOL, FLOAT32, INT64, DType
+from ..._util.dtypes import BOOL, FLOAT32, INT64, DType
 from .halves import BFLOAT16_BITS, FLOAT16_BITS, narrow, widen
 from .lanes import LANES, Lanes, LanesType, lane_numbers, vector_type
 

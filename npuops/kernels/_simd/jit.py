@@ -15,7 +15,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 
 # Numba's cache only watches the file that defines a kernel, not the files of its helpers.
-_SOURCES = zlib.crc32(b"".join(p.read_bytes() for p in sorted(Path(__file__).parent.glob("*.py"))))
+_SOURCES = zlib.crc32(
+    b"".join(p.read_bytes() for p in sorted(Path(__file__).parents[1].rglob("*.py")))
+)
 
 
 def kernel(function: Callable[..., Any]) -> Any:

@@ -3,14 +3,30 @@
 import numpy as np
 
 from .._util.dtypes import Array, DType
-from .lanes import LANES, Lanes, lanewise, larger, smaller, where
-from .storage import load, memory_of, read_as, store, typed, write
-from .team import in_tasks
-from .walk import contiguous_part, elementwise_layout, locate_tile, read_walk, tiles_of
+from ._simd import (
+    LANES,
+    Lanes,
+    contiguous_part,
+    elementwise_layout,
+    in_tasks,
+    lanewise,
+    load,
+    locate_tile,
+    maximum,
+    memory_of,
+    minimum,
+    read_as,
+    read_walk,
+    store,
+    tiles_of,
+    typed,
+    where,
+    write,
+)
 
 _GRAIN = 1 << 15
 _invert = lanewise(lambda x: x.like(1) / x)
-_saturated = lanewise(lambda x: where(x == x, smaller(larger(x, -65504), 65504), 0))
+_saturated = lanewise(lambda x: where(x == x, minimum(maximum(x, -65504), 65504), 0))
 
 
 @lanewise
@@ -19,7 +35,7 @@ def _invert_complex(real: Lanes, imag: Lanes) -> tuple[Lanes, Lanes]:
     flat = abs(imag) > abs(real)
     big, small = where(flat, imag, real), where(flat, real, imag)
     ratio = small / big
-    scale = real.like(1) / small.times_plus(ratio, big)
+    scale = real.like(1) / small.fma(ratio, big)
     first = where((real == 0) & (imag == 0), np.inf, scale)  # As PyTorch: 1/0 is inf + nan j.
     return where(flat, ratio * scale, first), -where(flat, scale, ratio * scale)
 
@@ -64,7 +80,7 @@ _run_real, _run_complex = in_tasks(_reciprocal_task), in_tasks(_complex_task)
 _run_saturate = in_tasks(_saturate_task)
 
 
-def reciprocal(x: Array, dtype: DType, saturating: bool) -> Array:
+def map_reciprocal(x: Array, dtype: DType, saturating: bool) -> Array:
     """1 / x in `dtype`, for a non-empty array."""
     real = x.real if dtype.kind == "c" else x
     layout = elementwise_layout(real, real, _GRAIN)

@@ -17,7 +17,7 @@ import numpy as np
 from numba.core import types
 from numba.extending import intrinsic
 
-from ..threads import get_num_threads
+from ...threads import get_num_threads
 from .jit import helper, kernel
 
 # A job: its counts of tasks, and then the bell's address and its value before the job.

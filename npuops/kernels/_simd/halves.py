@@ -5,7 +5,7 @@ import platform
 import numpy as np
 from numba.core.registry import cpu_target
 
-from .._util.dtypes import BOOL, FLOAT16, FLOAT32, DType
+from ..._util.dtypes import BOOL, FLOAT16, FLOAT32, DType
 from .lanes import Lanes, where
 
 # Numba has no 16-bit floats, so it sees their bits, in a record that is named after the format.

@@ -28,7 +28,7 @@ def route(x: Spec) -> Step:
 def compute(x: Array, plan: Plan) -> Array:
     """The reciprocal that a plan describes."""
     dtype = plan.outputs[0].dtype
-    return kernels.reciprocal(x, dtype, plan.saturates) if x.size else np.empty(x.shape, dtype)
+    return kernels.map_reciprocal(x, dtype, plan.saturates) if x.size else np.empty(x.shape, dtype)
 
 
 @lru_cache(maxsize=512)

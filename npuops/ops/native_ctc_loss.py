@@ -8,12 +8,11 @@ import numpy as np
 
 from .. import kernels
 from .._util.arrays import Spec, described
-from .._util.dtypes import FLOATS, INT64, Array
+from .._util.dtypes import FLOATS, INT64, Array, rounded
 from .._util.shapes import Shape, as_flag
 from ..plan import ChipName, Plan, optional_chip, planned_by, require_dtype
 from .ctc_batch import Batch, as_labels, check_batch, checked_labels, require_room, with_values
 from .ctc_routing import Sizes, launches
-from .result import rounded
 
 
 @lru_cache(maxsize=512)

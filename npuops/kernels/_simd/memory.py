@@ -8,7 +8,7 @@ from numba.extending import intrinsic
 from numba.np.numpy_support import from_dtype
 from numpy.lib.stride_tricks import as_strided
 
-from .._util.dtypes import Array
+from ..._util.dtypes import Array
 from .access import Access, at_least, computed_in, dtype_of, equals
 from .halves import BFLOAT16_BITS, FLOAT16_BITS
 from .jit import helper

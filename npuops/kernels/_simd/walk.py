@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
-from .._util.dtypes import Array, DType, arithmetic_dtype
-from .._util.shapes import Shape
+from ..._util.dtypes import Array, DType, arithmetic_dtype
+from ..._util.shapes import Shape
 from .jit import helper
 from .lanes import LANES
 from .layout import HEADER, LOOP, Layout, Sizes, Walk, lay_out
-from .storage import memory_of, typed
-from .team import in_tasks
+from .memory import memory_of, typed
+from .pool import in_tasks
 
 
 def reduction(do_task: Callable[..., None], sizes: Sizes) -> Callable[[Array, Shape, DType], Array]:

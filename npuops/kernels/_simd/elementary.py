@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from .._util.dtypes import FLOAT32
-from .lanes import Lanes, larger, smaller, where
+from ..._util.dtypes import FLOAT32
+from .lanes import Lanes, maximum, minimum, where
 
 _LN2 = math.log(2)
 _LN2_HIGH, _LN2_LOW = 355 / 512, -2.1219444005469058e-4  # Multiples of the first part are exact.
@@ -28,7 +28,7 @@ def _series(
     coefficients = [terms[0], *np.subtract(terms[1 : degree + 1], surplus.coef[:degree])]
     value = x.like(coefficients.pop())
     while coefficients:
-        value = value.times_plus(x, coefficients.pop())
+        value = value.fma(x, coefficients.pop())
     return value
 
 
@@ -41,16 +41,16 @@ def _octaves(x: Lanes) -> tuple[Lanes, Lanes]:
     info = np.finfo(x.dtype)
     # Adding this leaves the nearest integer, biased as an exponent is, in the lowest bits.
     rounder = 1.5 * 2.0**info.nmant + info.maxexp - 1
-    shifted = x.times_plus(1 / _LN2, rounder)
+    shifted = x.fma(1 / _LN2, rounder)
     return shifted - rounder, (_bits(shifted) << info.nmant).view(x.dtype)
 
 
 def exp(x: Lanes) -> Lanes:
     """e**x for any x."""
     limit = 1.25 * np.finfo(x.dtype).maxexp * _LN2  # Beyond this the result is inf or 0.
-    x = larger(x.like(-limit), smaller(x.like(limit), x))
+    x = maximum(x.like(-limit), minimum(x.like(limit), x))
     whole, _ = _octaves(x)
-    rest = whole.times_plus(-_LN2_LOW, whole.times_plus(-_LN2_HIGH, x))
+    rest = whole.fma(-_LN2_LOW, whole.fma(-_LN2_HIGH, x))
     # Scale in two steps: one power of two cannot reach the subnormals or infinity.
     half, first_power = _octaves(x * 0.5)
     _, second_power = _octaves((whole - half) * _LN2)
@@ -60,13 +60,13 @@ def exp(x: Lanes) -> Lanes:
 def _rough_exp(x: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """For x <= 0: k, 2**k and e**x / 2**k. Cheaper than `exp`, and as accurate only beside 1."""
     whole, power = _octaves(x)
-    return whole, power, _series(x.times_plus(1 / _LN2, -whole), _EXP2, (-0.5, 0.5), (5, 11))
+    return whole, power, _series(x.fma(1 / _LN2, -whole), _EXP2, (-0.5, 0.5), (5, 11))
 
 
 def add_exp(total: Lanes, x: Lanes) -> Lanes:
     """total + e**x, for x <= 0 or NaN, in a sum that also has a term of 1."""
-    _, power, near_one = _rough_exp(larger(x.like((1 - np.finfo(x.dtype).maxexp) * _LN2), x))
-    return near_one.times_plus(power, total)
+    _, power, near_one = _rough_exp(maximum(x.like((1 - np.finfo(x.dtype).maxexp) * _LN2), x))
+    return near_one.fma(power, total)
 
 
 def exp_of_gap(x: Lanes) -> Lanes:
@@ -93,7 +93,7 @@ def log_of_normal(x: Lanes) -> Lanes:
     m = ((above & (2**mantissa - 1)) + sqrt_half).view(x.dtype)
     k = (above >> mantissa).astype(np.int32).astype(x.dtype)
     log_m = _two_atanh((m - 1) / (m + 1), 3 - 2 * math.sqrt(2), (3, 7))
-    return k.times_plus(_LN2, log_m)
+    return k.fma(_LN2, log_m)
 
 
 def log(x: Lanes) -> Lanes:
