@@ -13,6 +13,7 @@ dependencies:
   - pillow>=10.0
   - pysoundfile>=0.12.1
   - rapidfuzz>=3.9
+  - regex>=2024.11
   - tqdm>=4.66
   - pip
   - pip:

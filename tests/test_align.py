@@ -187,9 +187,9 @@ def test_either_unicode_form_and_curly_apostrophes(rng, typed, stored):
     assert [word.text for word in found.words] == text.split()
 
 
-def test_letters_and_digits_that_the_vocabulary_lacks_are_listed():
-    with pytest.raises(ValueError, match=r"lacks '2', '4', 'é' \(in '42', 'café'\)"):
-        align("he was 42 café")
+def test_a_text_that_is_mostly_unspellable_is_refused():
+    with pytest.raises(ValueError, match=r"lacks 'б', 'л', 'н', 'о', 'ы' \(in 'он', 'был'\)"):
+        align("он был a")
 
 
 def test_outer_delimiters_follow_the_model(rng):

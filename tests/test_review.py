@@ -63,7 +63,7 @@ def test_an_unsure_model_calls_nothing_wrong(rng):
 
 
 def test_edits_in_a_long_repeated_text_are_scored_nearby(monkeypatch):
-    module, sizes = sys.modules["npuops.ctc.edits"], []
+    module, sizes = sys.modules["npuops.ctc.proposals"], []
     loss_of = module.loss_of
     monkeypatch.setattr(
         module, "loss_of", lambda x, *rest: sizes.append(len(x)) or loss_of(x, *rest)
@@ -85,5 +85,5 @@ def test_subword_and_undelimited_vocabularies(rng):
     ]
     logits = planted.simulated(rng, [1, 2, 3, 1], 4)
     assert [(e.old, e.new) for e in ctc.review(logits, "甲乙 丙乙", vocab="-甲乙丙").edits] == [
-        ("丙乙", "丙甲")
+        ("乙", "甲")
     ]

@@ -132,9 +132,9 @@ def test_accepting_every_suggestion_restores_the_text():
 def test_a_bad_edit_shows_its_message_and_keeps_the_alignment():
     view = debugger()
     picture = view.png
-    view.controls["text"].value = "he was 42 <b>"
+    view.controls["text"].value = "4242 2424 <b>"
     assert "lacks '2', '4'" in view.problem
-    assert (view.png, view.controls["text"].value) == (picture, "he was 42 <b>")
+    assert (view.png, view.controls["text"].value) == (picture, "4242 2424 <b>")
     assert view.set(text=CLIP.text).problem is None
 
 

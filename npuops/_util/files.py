@@ -1,7 +1,11 @@
 """Read and write users' files: within size limits, never through pickle, and all or nothing."""
 
+import errno
 import json
+import math
+import os
 import shutil
+import stat
 import zipfile
 import zlib
 from pathlib import Path
@@ -10,10 +14,11 @@ from tokenize import TokenError
 
 import numpy as np
 
-from .dtypes import Array
+from .dtypes import Array, as_dtype
 
 MOST_ARRAY_BYTES = 2**32
 MOST_TEXT_BYTES = 2**29
+_WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
 def require_size(path: Path, size: int, most: int, instead: str) -> None:
@@ -27,8 +32,8 @@ def require_size(path: Path, size: int, most: int, instead: str) -> None:
         )
 
 
-def read_text(path: Path) -> str:
-    """A text file in UTF-8 or UTF-16, with its line ends as \\n."""
+def read_text(path: Path, keep_line_ends: bool = False) -> str:
+    """A text file in UTF-8 or UTF-16, with its line ends as \\n unless they are to be kept."""
     if path.is_file():  # A pipe has no size.
         require_size(
             path, path.stat().st_size, MOST_TEXT_BYTES, "save arrays as .npy, and split long texts"
@@ -41,7 +46,7 @@ def read_text(path: Path) -> str:
             f"{path} is not UTF-8 text (byte {error.start:,}); "
             "save it as UTF-8, or check its suffix"
         ) from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text if keep_line_ends else text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_json(path: Path) -> object:
@@ -64,7 +69,7 @@ def read_arrays(path: Path) -> dict[str, Array]:
     try:
         loaded = np.load(path, mmap_mode="r", allow_pickle=False)
         if isinstance(loaded, np.ndarray):
-            return {"": np.asarray(loaded)}
+            return {"": _named_dtype(np.asarray(loaded))}
         with loaded:
             size = sum(member.file_size for member in loaded.zip.infolist())
             arrays = {name: loaded[name] for name in loaded} if size <= MOST_ARRAY_BYTES else {}
@@ -80,7 +85,12 @@ def read_arrays(path: Path) -> dict[str, Array]:
         raise ValueError(
             f"{path} is an archive of something else, such as torch.save writes; use numpy.save"
         )
-    return arrays
+    return {name: _named_dtype(array) for name, array in arrays.items()}
+
+
+def _named_dtype(array: Array) -> Array:
+    """NumPy saves bfloat16 as two nameless bytes."""
+    return array.view(as_dtype("bfloat16")) if array.dtype == "V2" else array
 
 
 def write_whole(path: Path, data: bytes) -> None:
@@ -90,9 +100,25 @@ def write_whole(path: Path, data: bytes) -> None:
         raise FileNotFoundError(
             f"the folder {path.parent} does not exist; create it, or write elsewhere"
         )
+    # Swapping needs only the folder's permission, so the file's own has to be looked at.
+    if target.exists() and not (target.stat().st_mode & _WRITABLE and os.access(target, os.W_OK)):
+        raise PermissionError(errno.EACCES, "the file is read-only; write to another", str(path))
     with TemporaryDirectory(dir=target.parent, prefix=".npuops-") as folder:
         draft = Path(folder, target.name)
         draft.write_bytes(data)
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
+
+
+def as_json(data: object) -> str:
+    """Strict JSON, which has no inf or NaN: those are spelled as strings."""
+
+    def strict(value: object) -> object:
+        if isinstance(value, dict):
+            return {key: strict(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [strict(item) for item in value]
+        return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+    return json.dumps(strict(data), default=str)

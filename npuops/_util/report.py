@@ -50,6 +50,11 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + "s" * (count != 1)
 
 
+def shortened(text: str, most: int) -> str:
+    """Some text in at most so many characters."""
+    return text if len(text) <= most else text[: most - 3].rstrip() + "..."
+
+
 def nats(value: float) -> str:
     """A loss, to no more digits than every CPU agrees on."""
     return f"{value:.4f}" if abs(value) < 100 else f"{value:.1f}"

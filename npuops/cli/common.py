@@ -1,12 +1,11 @@
 """What several commands share."""
 
 import argparse
-import json
-import math
 import re
 from pathlib import Path
 from typing import Any
 
+from .._util.files import as_json
 from .._util.shapes import Shape
 
 
@@ -20,18 +19,9 @@ def whole_numbers(text: str) -> Shape:
         ) from None
 
 
-def _strict(value: Any) -> Any:
-    """JSON has no inf or NaN, so those are spelled as strings."""
-    if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_strict(item) for item in value]
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
-
-
 def print_json(data: Any) -> None:
     """Print data as strict JSON."""
-    print(json.dumps(_strict(data), default=str))
+    print(as_json(data))
 
 
 def protect_inputs(output: Path | None, *inputs: Path | None) -> None:

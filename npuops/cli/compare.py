@@ -38,8 +38,7 @@ def _read(path: Path, dtype: str | None) -> Array:
         arrays = list(read_arrays(path).values())
         if len(arrays) != 1:
             raise ValueError(f"{path} holds {len(arrays)} arrays; save the one to compare as .npy")
-        # NumPy saves bfloat16 as two nameless bytes.
-        return arrays[0].view(as_dtype("bfloat16")) if arrays[0].dtype == "V2" else arrays[0]
+        return arrays[0]
     size = path.stat().st_size
     require_size(path, size, 16 * MOST_ELEMENTS, "compare it in slices")
     with path.open("rb") as file:

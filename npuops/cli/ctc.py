@@ -1,6 +1,6 @@
 """npuops align and npuops diagnose."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,19 +15,40 @@ def _add_inputs(parser: ArgumentParser) -> None:
     parser.add_argument(
         "file", type=Path, metavar="FILE", help="emissions: .npy, .npz, .json or delimited text"
     )
-    parser.add_argument(
-        "--vocab",
-        type=Path,
-        metavar="FILE",
-        help="vocab.json, a token a line, or one line of characters",
-    )
     text = parser.add_mutually_exclusive_group()
     text.add_argument("--text", help="the transcript")
     text.add_argument("--text-file", type=Path, metavar="FILE", help="a file with the transcript")
+    add_model_options(parser)
+
+
+def add_model_options(parser: ArgumentParser) -> None:
+    """The options that say what a model's classes are."""
+    parser.add_argument(
+        "--vocab", type=Path, metavar="FILE", help="the vocabulary, as the model's toolkit wrote it"
+    )
     parser.add_argument(
         "--blank", type=int, help="the blank's class (default: from the vocabulary)"
     )
     parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def add_spoken_option(parser: ArgumentParser) -> None:
+    """The option that gives `spoken`, as a list of pairs."""
+
+    def pair(argument: str) -> tuple[str, str]:
+        written, equals, said = argument.rpartition("=")
+        if not (written and equals):
+            raise ArgumentTypeError(f"{argument!r} is not of the form Mr.=mister")
+        return written, said
+
+    parser.add_argument(
+        "--spoken",
+        type=pair,
+        action="append",
+        default=[],
+        metavar="TEXT=SAID",
+        help="how some text is said; may be repeated",
+    )
 
 
 def add_to(commands: Any) -> None:
@@ -50,6 +71,10 @@ def add_to(commands: Any) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, metavar="OUT", help=f"write {', '.join(_OUTPUTS)}"
     )
+    add_spoken_option(parser)
+    parser.add_argument(
+        "--strict", action="store_true", help="force all of the text onto all of the speech"
+    )
     parser.set_defaults(run=_align)
     parser = commands.add_parser(
         "diagnose", help="name the mistake in a CTC call; exit 1 on an error", epilog=epilog
@@ -60,12 +85,16 @@ def add_to(commands: Any) -> None:
 
 def _read(options: Namespace) -> tuple[Any, Any, dict[str, Any]]:
     """The emissions, the transcript, and the other arguments. An option wins over the file."""
-    from ..ctc.io.reading import read_emissions_file, read_vocabulary_file
+    from ..ctc.io.emissions_file import read_emissions_file
+    from ..ctc.text.listings import read_listings
 
-    scores, stored = read_emissions_file(options.file)
+    scores, stored = read_emissions_file(
+        options.file, options.vocab and read_listings(options.vocab)
+    )
     given = {
-        "transcript": read_text(options.text_file) if options.text_file else options.text,
-        "vocab": read_vocabulary_file(options.vocab) if options.vocab else None,
+        "transcript": read_text(options.text_file, keep_line_ends=True)
+        if options.text_file
+        else options.text,
         "blank": options.blank,
         "frame_seconds": getattr(options, "frame_seconds", None),
     }
@@ -81,20 +110,22 @@ def _read(options: Namespace) -> tuple[Any, Any, dict[str, Any]]:
 
 
 def _align(options: Namespace) -> int:
+    from ..ctc.batch import sources_of
     from ..ctc.edits import review_alignment
     from ..ctc.io.export import as_data
-    from ..ctc.items import sources_of
 
     output = options.output
     if output and output.suffix.lower() not in map(str.lower, _OUTPUTS):
         raise ValueError(f"{output.name} has no known suffix; use {', '.join(_OUTPUTS)}")
     protect_inputs(output, options.file, options.vocab, options.text_file, options.audio)
     scores, transcript, arguments = _read(options)
-    source, *others = sources_of(scores, transcript, audio=options.audio, **arguments)
+    arguments |= {"audio": options.audio, "spoken": dict(options.spoken), "strict": options.strict}
+    source, *others = sources_of(scores, transcript, **arguments)
     if others:
         raise ValueError(
             f"{options.file} holds a batch of {1 + len(others)}; align one item at a time"
         )
+    source = source.resolved()
     alignment = source.aligned(source.transcript)
     if output and output.suffix.lower() in (".png", ".html"):
         from ..workbook.debugger import Debugger
@@ -104,7 +135,8 @@ def _align(options: Namespace) -> int:
         alignment.save(output)
     review = review_alignment(alignment)
     if options.json:
-        print_json(as_data(alignment) | {"edits": [asdict(edit) for edit in review.edits]})
+        edits, unchecked = [*map(asdict, review.edits)], [*map(asdict, review.unchecked)]
+        print_json(as_data(alignment) | {"edits": edits, "unchecked": unchecked})
     else:
         print(alignment, review, *([f"Wrote {output}"] if output else []), sep="\n")
     return 0

@@ -1,14 +1,19 @@
 """Look inside CTC: the lattice, the best path, the wrong word, and the mistake in a call."""
 
-from .alignment import Alignment, Span, align
+from .alignment import Alignment, align
+from .corpus import Corpus, CorpusItem, review_corpus
 from .decode import collapse, frames_needed, greedy
 from .diagnosis.findings import Diagnosis, Finding
 from .diagnosis.sequence import diagnose
-from .edits import Edit, Review, review
+from .edits import Review, review
 from .forward_backward import Lattice, lattice
+from .proposals import Edit
+from .spans import Span
 
 __all__ = [
     "Alignment",
+    "Corpus",
+    "CorpusItem",
     "Diagnosis",
     "Edit",
     "Finding",
@@ -22,4 +27,5 @@ __all__ = [
     "greedy",
     "lattice",
     "review",
+    "review_corpus",
 ]

@@ -1,66 +1,87 @@
 """Forced alignment: the best path that spells a transcript, and what it costs the model."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from numbers import Real
 from os import PathLike
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from tqdm import tqdm
 
 from .. import kernels
 from .._util.dtypes import Array
-from .._util.report import Block, Report, Table, nats, plural
+from .._util.report import Block, Report, Table, nats, plural, shortened
 from ..ops.ctc_batch import require_room
-from .decode import runs, shortfall
-from .emissions import Kind, read_emissions
+from .decode import shortfall
+from .emissions import Emissions, Kind, read_emissions
 from .forward_backward import loss_of
+from .hearing import Hearing
 from .io.export import save
-from .text.transcript import Transcript, read_transcript
-from .text.vocabulary import Vocabulary, read_vocabulary
+from .passages import fit_to_recording
+from .spans import Span, Timing
+from .text.layouts import read_vocabulary
+from .text.listings import Vocab
+from .text.transcript import Transcript, as_text_or_row, read_transcript
+from .text.vocabulary import Vocabulary
 
-MOST_ALIGNED_CELLS = 2**41  # Eleven hours of speech, in about 3 GiB.
-_BAR_CELLS = 2**30  # From here on an alignment is slow enough for a progress bar.
+MOST_ALIGNED_CELLS = 2**41  # Eleven hours of speech, in about 3 GiB if the text is wholly wrong.
+_BAR_CELLS = 2**30  # From here on an alignment can be slow enough for a progress bar.
 _WILDCARD_COST = 2.0**-10  # Nats a frame: just enough for a wildcard to leave silence alone.
-
-
-@dataclass(frozen=True, slots=True)
-class Span:
-    """A token or a word in time. A CTC model marks a token with a spike, not with its duration."""
-
-    text: str
-    start: int
-    end: int  # Exclusive.
-    confidence: float  # The mean probability of its tokens' frames.
-    regret: (
-        float  # Summed over its frames and those up to the next span, where a missing word hides.
-    )
-    start_seconds: float | None = None
-    end_seconds: float | None = None
+_STRAY_COST = 5.0  # Nats a frame, for a wildcard over speech that the text spells elsewhere.
+_POOR_CONFIDENCE = 1 / 3
+_MOST_NOTED = 5  # Passages that get a note each.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Alignment(Report):
-    """The best path of a transcript through a model's emissions."""
+    """The best path of a transcript through a model's emissions. `align` makes one.
 
-    path: Array  # The class of each frame. Under a wildcard it is the model's own choice.
-    score: float  # The path's log-probability.
-    regret: Array  # Per frame: the likeliest class's log-probability, less the path's.
-    tokens: tuple[Span, ...]
+    Attributes
+    ----------
+    path : ndarray, shape (T,)
+        The class of each frame. Under a wildcard it is the model's own choice.
+    score : float
+        The path's log-probability.
+    regret : ndarray, shape (T,)
+        The likeliest class's log-probability in each frame, less the path's.
+    words : tuple of Span
+        One for each written word, as typed. In scripts without spaces, for each character.
+    tokens, lines, untranscribed : tuple of Span
+        The labels, the typed lines that have words, and the speech that has no text.
+    """
+
+    path: Array
+    score: float
+    regret: Array
     words: tuple[Span, ...]
-    kind: Kind  # What the emissions were taken for.
-    frame_seconds: float | None
-    states: Array  # The lattice state of each frame: 2j + 1 for label j, and even for a blank.
+    emissions: Emissions
+    timing: Timing
     scores: Array  # The log-probabilities, with one more column if there is a wildcard.
-    transcript: Transcript
-    vocabulary: Vocabulary
+
+    @property
+    def transcript(self) -> Transcript:
+        """The text, and the `labels` that were aligned."""
+        return self.timing.transcript
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """The token of each class."""
+        return self.transcript.vocabulary
 
     @property
     def log_probs(self) -> Array:
         """The emissions as (T, C) log-probabilities."""
-        return self.scores[:, : len(self.vocabulary.tokens)]
+        return self.emissions.log_probs
+
+    @property
+    def kind(self) -> Kind:
+        """What the emissions were taken for."""
+        return self.emissions.kind
 
     @property
     def blank(self) -> int:
@@ -68,9 +89,34 @@ class Alignment(Report):
         return self.vocabulary.blank
 
     @property
+    def frame_seconds(self) -> float | None:
+        """The time from one frame to the next."""
+        return self.timing.frame_seconds
+
+    @property
+    def states(self) -> Array:
+        """The lattice state of each frame: 2j + 1 for label j, and even for a blank."""
+        return self.timing.states
+
+    @property
     def set_aside(self) -> tuple[str, ...]:
         """The transcript's punctuation that the vocabulary lacks."""
         return self.transcript.set_aside
+
+    @cached_property
+    def tokens(self) -> tuple[Span, ...]:
+        """A span for each label."""
+        return self.timing.tokens()
+
+    @cached_property
+    def lines(self) -> tuple[Span, ...]:
+        """A span for each typed line that has words. Its score is its `confidence`."""
+        return self.timing.lines()
+
+    @cached_property
+    def untranscribed(self) -> tuple[Span, ...]:
+        """The speech that has no text. Each span's `text` is what the model heard."""
+        return self.timing.untranscribed()
 
     @cached_property
     def word_edges(self) -> Array:
@@ -78,160 +124,191 @@ class Alignment(Report):
         return np.array([(word.start, word.end) for word in self.words], int).reshape(-1, 2)
 
     @cached_property
-    def loss(self) -> float | None:
-        """The CTC loss, over all paths. None beyond about 10 minutes of speech."""
-        loss = loss_of(self.scores, self.transcript.labels, self.blank)
-        return None if math.isnan(loss) else loss
+    def spelled(self) -> Hearing:
+        """The labels that the path spells. A wildcard's are those that the model heard there."""
+        return Hearing.of(self.path, self.blank)
+
+    @cached_property
+    def loss(self) -> float:
+        """The CTC loss over all paths, with each wildcard read as the model heard it."""
+        return max(0.0, loss_of(self.log_probs, self.spelled.labels, self.blank))
+
+    @property
+    def disagrees(self) -> bool:
+        """Whether the model finds most of the labels unlikely."""
+        probability = self.timing.probability[self.timing.label_frames[:, 0]]
+        return bool(probability.size and probability.mean() < _POOR_CONFIDENCE)
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What was assumed, added or set aside."""
+        """What was assumed, added, set aside or left out."""
         notes = [
             f"The emissions were taken for {self.kind}, and class {self.blank} for the blank.",
+            *self.emissions.notes,
+            *filter(None, [self.vocabulary.note]),
             *self.transcript.notes,
         ]
         if self.set_aside:
             notes.append(
                 f"Set aside, as the vocabulary lacks them: {', '.join(map(repr, self.set_aside))}."
             )
-        if self.tokens and sum(token.confidence for token in self.tokens) < len(self.tokens) / 3:
+        if unchecked := [part.key for part in self.transcript.parts if part.role == "unchecked"]:
+            listed = shortened(", ".join(dict.fromkeys(unchecked)), 200)
+            notes.append(f"Timed but not checked, as the vocabulary cannot spell them: {listed}.")
+        notes += self._passage_notes()
+        if self.disagrees:
             notes.append(
                 "The model disagrees with most of this transcript, so the times mean little; "
                 "diagnose looks for the cause."
             )
         return tuple(notes)
 
+    def _passage_notes(self) -> list[str]:
+        notes = [
+            f"Untranscribed speech at {self._when(span)}: {shortened(span.text, 60)!r}."
+            for span in self.untranscribed
+        ]
+        for spoken, group in groupby(enumerate(self.words), key=lambda pair: pair[1].spoken):
+            if not spoken:
+                numbers = [number for number, _ in group]
+                start, end = (
+                    self.transcript.words[numbers[0], 0],
+                    self.transcript.words[numbers[-1], 1],
+                )
+                text = shortened(" ".join(self.transcript.text[start:end].split()), 60)
+                notes.append(f"Not spoken, and left out of subtitles: {text!r}.")
+        if len(notes) > _MOST_NOTED:
+            more = plural(len(notes) - _MOST_NOTED, "more passage")
+            notes[_MOST_NOTED:] = [f"And {more}, untranscribed or not spoken; review lists all."]
+        return notes
+
+    def _when(self, span: Span) -> str:
+        if self.frame_seconds:
+            return f"{span.start_seconds:.2f}-{span.end_seconds:.2f}"
+        return f"{span.start}-{span.end}"
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write .json, .csv, .ctm, .srt, .vtt or .TextGrid. A failed write keeps the old file."""
         save(self, path)
 
     def blocks(self) -> list[Block]:
-        def when(word: Span) -> str:
-            return (
-                f"{word.start_seconds:.2f}-{word.end_seconds:.2f}"
-                if self.frame_seconds
-                else f"{word.start}-{word.end}"
-            )
-
-        loss = "" if self.loss is None else f", loss {nats(self.loss)}"
-        rows = [(w.text, when(w), f"{w.confidence:.2f}", f"{w.regret:.1f}") for w in self.words]
+        rows = [
+            (w.text, self._when(w), f"{w.confidence:.2f}", f"{w.regret:.1f}")
+            if w.spoken
+            else (w.text, "not spoken", "", "")
+            for w in self.words
+        ]
+        unit = "seconds" if self.frame_seconds else "frames"
         return [
             f"{plural(len(self.words), 'word')} in {plural(len(self.path), 'frame')}: "
-            f"best path {nats(self.score)}{loss}",
-            Table(
-                ("word", "seconds" if self.frame_seconds else "frames", "confidence", "regret"),
-                rows,
-            ),
+            f"best path {nats(self.score)}, loss {nats(self.loss)}",
+            Table(("word", unit, "confidence", "regret"), rows),
             *self.notes,
         ]
 
 
 def align(
-    emissions: Any,
-    transcript: Any,
+    emissions: ArrayLike,
+    transcript: str | ArrayLike,
     *,
-    vocab: Any = None,
+    vocab: Vocab | None = None,
     blank: int | None = None,
     frame_seconds: float | None = None,
+    spoken: Mapping[str, str] | None = None,
+    strict: bool = False,
     progress: bool = True,
 ) -> Alignment:
     """Find the exact best path that spells a transcript.
 
-    Args:
-        emissions: (T, C) logits, probabilities or log-probabilities.
-        transcript: Text, a list of tokens, or ids. A `*` absorbs untranscribed speech.
-        vocab: A list of tokens, a string of characters, or a token-to-id mapping.
-        blank: The blank's class. None takes it from the vocabulary, and is 0 without one.
-        frame_seconds: The time from one frame to the next, for spans in seconds.
-        progress: Whether a long alignment shows a bar on standard error.
+    Parameters
+    ----------
+    emissions : array_like, shape (T, C)
+        Logits, probabilities or log-probabilities.
+    transcript : str, or sequence of tokens or ids
+        Text is fitted to the vocabulary, and a `*` in it absorbs any speech. Tokens and ids are
+        used exactly.
+    vocab : sequence, str, mapping, tokenizer or path, optional
+        The token of each class, as the model's toolkit writes it.
+    blank : int, optional
+        The blank's class. By default it follows from the vocabulary and the emissions, and is 0
+        without a vocabulary.
+    frame_seconds : float, optional
+        The time from one frame to the next, for spans in seconds.
+    spoken : mapping, optional
+        How some text is said, as in ``{"1984": "nineteen eighty four"}``.
+    strict : bool
+        Force all of the text onto all of the speech. By default, passages that nobody read are
+        left out, and speech that has no text is absorbed.
+    progress : bool
+        Whether a long alignment shows a bar on standard error.
+
+    Returns
+    -------
+    Alignment
+
+    Examples
+    --------
+    >>> from npuops import ctc, samples
+    >>> clip = samples.speech("austen_0880")
+    >>> found = ctc.align(clip.emissions, "An ill-disposed young man.", vocab=clip.vocab)
+    >>> found.words[1].text, found.words[1].start
+    ('ill-disposed', 65)
+    >>> found.untranscribed[0].text
+    'HE WAS NOT'
     """
-    if frame_seconds is not None:
-        if isinstance(frame_seconds, np.ndarray):
-            frame_seconds = frame_seconds.item()
-        if not (isinstance(frame_seconds, Real) and 0 < frame_seconds < math.inf):
-            raise ValueError(
-                f"frame_seconds is {frame_seconds!r}; pass a positive number, such as 0.02"
-            )
-        frame_seconds = float(frame_seconds)
-    scores, kind = read_emissions(emissions)
-    best, top = scores.argmax(1), scores.max(1)
-    vocabulary = read_vocabulary(vocab, scores.shape[1], blank, best)
-    spelled = read_transcript(transcript, vocabulary, best)
-    labels = spelled.labels
-    if problem := shortfall(labels, len(scores)):
+    seconds = _checked_seconds(frame_seconds)
+    given, read = as_text_or_row(transcript), read_emissions(emissions)
+    frames, classes = read.log_probs.shape
+    vocabulary = read_vocabulary(vocab, classes, blank, np.delete(read.best, read.empty), given)
+    read = read.with_blank(vocabulary.blank)
+    hearing = Hearing.of(read.best, vocabulary.blank)
+    spelled, astray = read_transcript(given, vocabulary, read.best, spoken), np.zeros(frames, bool)
+    if isinstance(given, str):
+        spelled, astray = fit_to_recording(spelled, read, hearing, strict)
+    if problem := shortfall(spelled.labels, frames):
         raise ValueError(
             f"the transcript {problem}; "
             "shorten it, or check that the emissions are whole and are (frames, classes)"
         )
-    if vocabulary.wildcard in labels:
-        scores = np.column_stack([scores, top - _WILDCARD_COST])
-    states = _best_states(scores, labels, vocabulary.blank, progress)
 
-    path = np.where(states % 2, np.append(labels, 0)[states // 2], vocabulary.blank)
-    path = np.where(path == vocabulary.wildcard, best, path)
-    on_path = scores[np.arange(len(path)), path].astype(float)
-    regret = top - on_path
-    tokens, words = _spans(states, np.exp(on_path), regret, spelled, vocabulary, frame_seconds)
+    scores, top = read.log_probs, read.top
+    if vocabulary.wildcard in spelled.labels:
+        cost = np.where(astray, _STRAY_COST, _WILDCARD_COST).astype(top.dtype)
+        scores = np.column_stack([scores, top - cost])
+    states = _best_states(scores, top, spelled.labels, vocabulary.blank, progress)
+    path = np.where(states % 2, np.append(spelled.labels, 0)[states // 2], vocabulary.blank)
+    path = np.where(path == vocabulary.wildcard, read.best, path)
+    on_path = scores[np.arange(frames), path].astype(float)
+    timing = Timing(spelled, states, np.exp(on_path), top - on_path, hearing, seconds)
     return Alignment(
-        path,
-        float(on_path.sum()),
-        regret,
-        tokens,
-        words,
-        kind,
-        frame_seconds,
-        states,
-        scores,
-        spelled,
-        vocabulary,
+        path, float(on_path.sum()), timing.regret, timing.words(), read, timing, scores
     )
 
 
-def _best_states(scores: Array, labels: Array, blank: int, progress: bool) -> Array:
+def _checked_seconds(frame_seconds: Any) -> float | None:
+    if frame_seconds is None:
+        return None
+    if isinstance(frame_seconds, np.ndarray):
+        frame_seconds = frame_seconds.item()
+    if not (isinstance(frame_seconds, Real) and 0 < float(frame_seconds) < math.inf):
+        raise ValueError(
+            f"frame_seconds is {frame_seconds!r}; pass a positive number, such as 0.02"
+        )
+    return float(frame_seconds)
+
+
+def _best_states(scores: Array, top: Array, labels: Array, blank: int, progress: bool) -> Array:
     cells = len(scores) * (2 * len(labels) + 1)
-    require_room(
-        cells, "the alignment", "split the recording and its transcript", MOST_ALIGNED_CELLS
-    )
-    hidden = not progress or cells < _BAR_CELLS
-    with tqdm(
-        total=len(scores), desc="aligning", unit=" frames", leave=False, disable=hidden
-    ) as bar:
-        states = kernels.best_states(scores, labels, blank, bar.update)
+    instead = "split the recording and its transcript"
+    require_room(cells, "the alignment", instead, MOST_ALIGNED_CELLS)
+    if progress and cells >= _BAR_CELLS:
+        with tqdm(total=len(scores), desc="aligning", unit=" frames", leave=False) as bar:
+            states = kernels.best_states(scores, top, labels, blank, bar.update)
+    else:
+        states = kernels.best_states(scores, top, labels, blank, lambda _: None)
     if states is None:
         raise ValueError(
             "every path that spells the transcript has probability 0; "
             "pass logits or log_softmax, in which small probabilities do not round to 0"
         )
     return states
-
-
-def _spans(
-    states: Array,
-    probability: Array,
-    regret: Array,
-    transcript: Transcript,
-    vocabulary: Vocabulary,
-    seconds: float | None,
-) -> tuple[tuple[Span, ...], tuple[Span, ...]]:
-    visited, *edges = runs(states)
-    starts, ends = (edge[visited % 2 == 1] for edge in edges)
-    on_label = states % 2
-    frames, mass = (np.r_[0, values.cumsum()] for values in (on_label, on_label * probability))
-
-    def spans(texts: list[str], start: Array, end: Array) -> tuple[Span, ...]:
-        if not texts:
-            return ()
-        confidence = np.clip((mass[end] - mass[start]) / (frames[end] - frames[start]), 0, 1)
-        columns = [start, end, confidence, np.add.reduceat(regret, np.r_[0, start[1:]])]
-        columns += [(start * seconds).round(9), (end * seconds).round(9)] if seconds else []
-        return tuple(map(Span, texts, *(column.tolist() for column in columns)))
-
-    words = transcript.words
-    return (
-        spans([vocabulary.token(label) for label in transcript.labels.tolist()], starts, ends),
-        spans(
-            [w.text for w in words],
-            starts[[w.first for w in words]],
-            ends[[w.last - 1 for w in words]],
-        ),
-    )

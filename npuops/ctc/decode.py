@@ -1,9 +1,11 @@
 """The collapse rule, and what follows from it without any lattice."""
 
-from itertools import groupby, pairwise
+from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._util.arrays import as_array
 from .._util.dtypes import Array
@@ -13,20 +15,56 @@ from .._util.report import plural
 SURE = 0.85
 
 
-def collapse(path: Any, blank: Any = None) -> Any:
-    """What a path spells: merge repeats, then drop blanks. Text gives text, and ids a list.
+def collapse(path: str | Sequence[Any] | ArrayLike, blank: str | int | None = None) -> Any:
+    """Say what a path spells: merge repeats, then drop blanks.
 
-    The blank is "-" in text and 0 among ids, unless you name another.
+    Parameters
+    ----------
+    path : str, or sequence of ids or tokens
+        A symbol for each frame.
+    blank : str or int, optional
+        By default "-" in text, and 0 among ids.
+
+    Returns
+    -------
+    str or list
+        Text for text, and else a list.
+
+    Examples
+    --------
+    >>> from npuops import ctc
+    >>> ctc.collapse("hh-e-ll-lo"), ctc.collapse([0, 1, 1, 0, 1])
+    ('hello', [1, 1])
     """
     if blank is None:
         blank = "-" if isinstance(path, str) else 0
-    symbols = path if isinstance(path, str | list | tuple) else as_array(path).tolist()
-    kept = [symbol for symbol, _ in groupby(symbols) if symbol != blank]
-    return "".join(kept) if isinstance(path, str) else kept
+    if isinstance(path, str | list | tuple):
+        kept = [symbol for symbol, _ in groupby(path) if symbol != blank]
+        return "".join(kept) if isinstance(path, str) else kept
+    symbols = runs(as_array(path))[0]
+    return symbols[symbols != blank].tolist()
 
 
-def greedy(emissions: Any, blank: int = 0) -> list[int]:
-    """The labels that the likeliest class of each frame spells. `emissions` is (T, C)."""
+def greedy(emissions: ArrayLike, blank: int = 0) -> list[int]:
+    """Read the labels that the likeliest class of each frame spells.
+
+    Parameters
+    ----------
+    emissions : array_like, shape (T, C)
+        Logits, probabilities or log-probabilities.
+    blank : int
+        The blank's class.
+
+    Returns
+    -------
+    list of int
+
+    Examples
+    --------
+    >>> from npuops import ctc
+    >>> ctc.greedy([[0.1, 0.9], [0.8, 0.2], [0.3, 0.7]])
+    [1, 1]
+    """
     scores = as_array(emissions)
     if scores.ndim != 2:
         raise ValueError(f"emissions has shape {scores.shape}; pass one item, as (T, C)")
@@ -35,20 +73,36 @@ def greedy(emissions: Any, blank: int = 0) -> list[int]:
 
 def runs(path: Array) -> tuple[Array, Array, Array]:
     """Each stretch of equal values: the value, its first frame, and the frame after its last."""
-    edges = (
-        np.flatnonzero(np.r_[True, path[1:] != path[:-1], True]) if path.size else np.zeros(1, int)
-    )
+    changes = np.ones(path.size + 1, bool)
+    changes[1:-1] = path[1:] != path[:-1]
+    edges = np.flatnonzero(changes)
     return path[edges[:-1]], edges[:-1], edges[1:]
 
 
-def frames_needed(labels: Any) -> int:
-    """A frame for each label, and one more for the blank between each two equal neighbours."""
-    return len(labels) + sum(bool(a == b) for a, b in pairwise(labels))
+def frames_needed(labels: str | Sequence[Any] | ArrayLike) -> int:
+    """Count a frame for each label, and one more for the blank between two equal neighbours.
+
+    Parameters
+    ----------
+    labels : str, or sequence of ids or tokens
+
+    Returns
+    -------
+    int
+
+    Examples
+    --------
+    >>> from npuops import ctc
+    >>> ctc.frames_needed("hello")
+    6
+    """
+    row = as_array(list(labels) if isinstance(labels, str) else labels)
+    return len(row) + int(np.count_nonzero(row[1:] == row[:-1]))
 
 
 def shortfall(labels: Array, frames: int) -> str | None:
     """Why these labels cannot fit in this many frames, if they cannot."""
-    needed, count = frames_needed(labels.tolist()), len(labels)
+    needed, count = frames_needed(labels), len(labels)
     if needed <= frames:
         return None
     return (
@@ -57,7 +111,7 @@ def shortfall(labels: Array, frames: int) -> str | None:
     )
 
 
-def sureness(log_probs: Array, blank: int) -> float:
+def sureness(top: Array, best: Array, blank: int) -> float:
     """The mean top probability of the frames that are not blank, or 0 if there are none."""
-    top = log_probs.max(1)[log_probs.argmax(1) != blank]
-    return float(np.exp(top).mean()) if top.size else 0.0
+    on_labels = top[best != blank]
+    return float(np.exp(on_labels).mean()) if on_labels.size else 0.0

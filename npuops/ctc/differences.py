@@ -1,68 +1,142 @@
 """Where a transcript's words differ from those that the model heard."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from .alignment import Alignment
-from .decode import runs
+from .hearing import Hearing
+from .text.script import is_unspaced
+from .text.vocabulary import Unit, Vocabulary, run_together
 
 _LONGEST_STRETCH = 12  # Words. A longer disagreement is halved in time, to keep the work linear.
-_MOVES = ((1, 1), (1, 0), (0, 1), (1, 2), (2, 1), (1, 3))  # Written words, and heard ones.
+_MOVES = ((1, 1), (1, 0), (0, 1), (1, 2), (2, 1), (1, 3), (3, 1))  # Written words, and heard ones.
+_ALIKE = 0.5  # Edits a letter. Under this, two words and one may be the same thing misheard.
+_LONE_LETTERS = "aeiouy"  # Any other letter is no word of its own.
+
+Difference = tuple[range, range]  # These written units should give way to those heard ones.
 
 
-@dataclass(frozen=True, slots=True)
-class TimedWord:
-    """A word in the vocabulary's spelling, with its labels and frames."""
+class Timed(NamedTuple):
+    """A unit of speech, with its range of labels and its frames."""
 
     text: str
-    labels: tuple[int, ...]
+    first: int
+    last: int
     start: int
     end: int
+    spaced: bool = True  # Whether a space comes before it.
+    tied: bool = False  # Whether it shares a token or typed characters with the one before.
 
 
-def heard_words(alignment: Alignment) -> list[TimedWord]:
-    """The greedy reading, less what lies under a wildcard."""
-    vocabulary, best = alignment.vocabulary, alignment.log_probs.argmax(1)
-    absorbed = (alignment.states % 2 == 1) & (
-        np.append(alignment.transcript.labels, 0)[alignment.states // 2] == vocabulary.wildcard
-    )
-    found = runs(np.where(absorbed, alignment.blank, best))
-    labels, starts, ends = (column[found[0] != alignment.blank].tolist() for column in found)
-    bounds = vocabulary.word_bounds(labels)
-    if not vocabulary.has_words:  # Then the written words' times say where heard ones start.
-        cuts = sorted(
-            {0, len(labels), *(bisect_left(ends, w.start + 1) for w in alignment.words[1:])}
-        )
-        bounds = list(pairwise(cuts))
-    words = (
-        TimedWord(vocabulary.text(labels[a:b]), tuple(labels[a:b]), starts[a], ends[b - 1])
-        for a, b in bounds
-    )
-    return [word for word in words if word.text]
-
-
-def written_words(alignment: Alignment) -> list[TimedWord]:
-    """The transcript's words, where the best path puts them."""
-    labels, spell = alignment.transcript.labels.tolist(), alignment.vocabulary.text
-    pairs = zip(alignment.transcript.words, alignment.words, strict=True)
+def heard_units(
+    hearing: Hearing, which: slice, vocabulary: Vocabulary, written: Sequence[Timed], said: Hearing
+) -> list[Timed]:
+    """Some of the model's labels as words. `written` holds ranges of the labels of `said`."""
+    cuts = [which.start, which.stop]
+    if not vocabulary.marks_words:
+        cuts = _word_edges(hearing, which, vocabulary, written, said)
+    units: list[Unit] = []
+    for first, last in pairwise(cuts):
+        for text, a, b, spaced in vocabulary.units(hearing.label_list[first:last]):
+            if a == 0 and units:
+                spaced = not run_together(units[-1].text, text)
+            units.append(Unit(text, first + a, first + b, spaced))
+    starts, ends = (edges.tolist() for edges in hearing.frames(units))
     return [
-        TimedWord(
-            spell(labels[w.first : w.last]), tuple(labels[w.first : w.last]), span.start, span.end
+        Timed(
+            u.text,
+            u.first,
+            u.last,
+            starts[n],
+            ends[n],
+            u.spaced,
+            n > 0 and u.first < units[n - 1].last,
         )
-        for w, span in pairs
+        for n, u in enumerate(units)
     ]
 
 
-def differences(written: list[TimedWord], heard: list[TimedWord]) -> Iterator[tuple[range, range]]:
-    """Pairs of ranges: these written words should give way to those heard ones.
+def _word_edges(
+    hearing: Hearing, which: slice, vocabulary: Vocabulary, written: Sequence[Timed], said: Hearing
+) -> list[int]:
+    """Where words start, if no label shows it: around the written ones, and at pauses."""
+    labels, starts, ends = hearing.label_list, hearing.starts, hearing.ends
+    taken, cuts, missed = np.zeros(len(labels), bool), {which.start, which.stop}, set()
+    words = [word for word in written if not is_unspaced(word.text)]
+    for word in sorted(words, key=lambda word: word.first - word.last):  # Short ones fit anywhere.
+        own, near = said.label_list[word.first : word.last], hearing.within(word.start, word.end)
+        places = range(
+            max(which.start, near.start - len(own) + 1), min(near.stop, which.stop - len(own) + 1)
+        )
+        found = [
+            at
+            for at in places
+            if labels[at : at + len(own)] == own and not taken[at : at + len(own)].any()
+        ]
+        if found:
+            at = min(found, key=lambda at: abs(at - near.start))
+            taken[at : at + len(own)] = True
+            cuts |= {at, at + len(own)}
+        else:
+            missed.add(word)
+    for before, word in pairwise(words):
+        at = hearing.within(word.start, word.end).start
+        if before in missed and word in missed and which.start < at < which.stop and not taken[at]:
+            cuts.add(at)
 
-    A word that both have at the same time is an anchor, so repeated text cannot mislead.
-    """
+    pauses = np.r_[np.inf, starts[1:] - ends[:-1], np.inf]  # Before each label.
+    edges = sorted(cuts)[1:-1]
+    inner = [at for at in range(which.start + 1, which.stop) if taken[at] and at not in cuts]
+    if edges and inner and np.median(pauses[edges]) > np.percentile(pauses[inner], 75):
+        long = max(np.median(pauses[edges]), np.percentile(pauses[inner], 95) + 1)
+        cuts |= {
+            at for at in range(which.start, which.stop) if not taken[at] and pauses[at] >= long
+        }
+    for first, last in pairwise(sorted(cuts)):
+        token = vocabulary.token(labels[first]).lower()
+        if (
+            last - first == 1
+            and not taken[first]
+            and token.isascii()
+            and token not in _LONE_LETTERS
+        ):
+            inside = [at for at in (first, last) if which.start < at < which.stop]
+            if inside and not any(word.start <= starts[first] < word.end for word in missed):
+                cuts.discard(min(inside, key=lambda at: pauses[at]))
+    return sorted(cuts)
+
+
+def differences(written: Sequence[Timed], heard: Sequence[Timed]) -> Iterator[list[Difference]]:
+    """Each stretch in which the two differ, as the smallest edits that it can be cut into."""
+    stretches: list[Difference] = []
+    for old, new in _between_anchors(written, heard):
+        a, b, c, d = old.start, old.stop, new.start, new.stop
+        while a and c and _is_tied(written, a) | _is_tied(heard, c):
+            a, c = a - 1, c - 1
+        while b < len(written) and d < len(heard) and _is_tied(written, b) | _is_tied(heard, d):
+            b, d = b + 1, d + 1
+        if stretches and (a < stretches[-1][0].stop or c < stretches[-1][1].stop):
+            earlier = stretches.pop()
+            a, c = earlier[0].start, earlier[1].start
+        stretches.append((range(a, b), range(c, d)))
+    for old, new in stretches:
+        if any(written[i].tied for i in old) or any(heard[j].tied for j in new):
+            if [written[i].text for i in old] != [heard[j].text for j in new]:
+                yield [(old, new)]
+        else:
+            yield from filter(None, _cut(written, heard, old, new))
+
+
+def _is_tied(units: Sequence[Timed], index: int) -> bool:
+    return index < len(units) and units[index].tied
+
+
+def _between_anchors(written: Sequence[Timed], heard: Sequence[Timed]) -> Iterator[Difference]:
+    """A word that both have at the same time is an anchor, so repeated text cannot mislead."""
     after_written = after_heard = j = 0
     for i, word in enumerate(written):
         while j < len(heard) and heard[j].end <= word.start:
@@ -70,26 +144,26 @@ def differences(written: list[TimedWord], heard: list[TimedWord]) -> Iterator[tu
         while j < len(heard) and heard[j].end < word.end and heard[j].text != word.text:
             j += 1
         if j < len(heard) and heard[j].text == word.text and heard[j].start < word.end:
-            yield from _between(written, heard, range(after_written, i), range(after_heard, j))
+            if (i, j) != (after_written, after_heard):
+                yield range(after_written, i), range(after_heard, j)
             after_written, after_heard, j = i + 1, j + 1, j + 1
-    yield from _between(
-        written, heard, range(after_written, len(written)), range(after_heard, len(heard))
-    )
+    if (len(written), len(heard)) != (after_written, after_heard):
+        yield range(after_written, len(written)), range(after_heard, len(heard))
 
 
-def _between(
-    written: list[TimedWord], heard: list[TimedWord], old: range, new: range
-) -> Iterator[tuple[range, range]]:
+def _cut(
+    written: Sequence[Timed], heard: Sequence[Timed], old: range, new: range
+) -> Iterator[list[Difference]]:
     if min(len(old), len(new)) > _LONGEST_STRETCH:
         half = len(old) // 2
         cut = bisect_left(new, written[old[half]].start, key=lambda j: heard[j].start)
-        yield from _between(written, heard, old[:half], new[:cut])
-        yield from _between(written, heard, old[half:], new[cut:])
+        yield from _cut(written, heard, old[:half], new[:cut])
+        yield from _cut(written, heard, old[half:], new[cut:])
     elif old and new:
-        for a, b, c, d in _match([written[i].text for i in old], [heard[j].text for j in new]):
-            yield old[a:b], new[c:d]
+        edits = _match([written[i].text for i in old], [heard[j].text for j in new])
+        yield [(old[a:b], new[c:d]) for a, b, c, d in edits]
     elif old or new:
-        yield old, new
+        yield [(old, new)]
 
 
 def _match(old: list[str], new: list[str]) -> list[tuple[int, int, int, int]]:
@@ -98,13 +172,8 @@ def _match(old: list[str], new: list[str]) -> list[tuple[int, int, int, int]]:
     for i, j in list(np.ndindex(len(old) + 1, len(new) + 1))[1:]:
         options = []
         for m, n in _MOVES:
-            if m <= i and n <= j:
-                a, b = " ".join(old[i - m : i]), " ".join(new[j - n : j])
-                if m + n <= 2 or a.replace(" ", "") == b.replace(" ", ""):
-                    cost = Levenshtein.distance(a, b) + (
-                        a != b
-                    )  # An edit costs more than its letters.
-                    options.append((cheapest[i - m, j - n][0] + cost, (m, n)))
+            if m <= i and n <= j and (cost := _cost(old[i - m : i], new[j - n : j])) is not None:
+                options.append((cheapest[i - m, j - n][0] + cost, (m, n)))
         cheapest[i, j] = min(options, key=lambda option: option[0])
 
     edits: list[tuple[int, int, int, int]] = []
@@ -113,7 +182,19 @@ def _match(old: list[str], new: list[str]) -> list[tuple[int, int, int, int]]:
         m, n = move = cheapest[i, j][1]
         if move == later and 0 in move:  # A run of missing or extra words is one edit.
             edits[-1] = i - m, edits[-1][1], j - n, edits[-1][3]
-        elif " ".join(old[i - m : i]) != " ".join(new[j - n : j]):
+        elif old[i - m : i] != new[j - n : j]:
             edits.append((i - m, i, j - n, j))
         i, j, later = i - m, j - n, move
     return edits[::-1]
+
+
+def _cost(old: list[str], new: list[str]) -> int | None:
+    """The letters that an edit changes, and 1 for making it. None if it joins unlike words."""
+    if old == new:
+        return 0
+    a, b = "".join(old), "".join(new)
+    if len(old) + len(new) > 2 and a != b:
+        unlike = Levenshtein.normalized_distance(a, b) >= _ALIKE
+        if unlike or len(old) + len(new) > 3 or set(old) & set(new):
+            return None
+    return Levenshtein.distance(" ".join(old), " ".join(new)) + 1

@@ -1,19 +1,21 @@
 """The lattice of one item: alpha, beta and posterior, from the kernel that computes the loss."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import kernels
+from .._util.batches import as_labels
 from .._util.dtypes import Array
 from .._util.report import Block, Report, nats
-from ..ops.ctc_batch import as_labels, check_batch, checked_labels, require_room
+from ..ops.ctc_batch import check_batch, checked_labels, require_room
+from ..ops.logsumexp import logsumexp
 from .decode import shortfall
 from .emissions import as_scores
 
 MOST_DRAWN_CELLS = 2**27  # Three float64 arrays of this size take 3 GiB.
-MOST_SCORED_CELLS = 2**29  # A larger loss would keep Ctrl-C waiting for over a second.
+_PRUNED_CELLS = 2**23  # From here on it pays to look for the cells that matter first.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,15 +23,24 @@ class Lattice(Report):
     """Arrays of T frames by 2L + 1 states: a blank, the first label, a blank, and so on.
 
     Alpha and beta both include their own frame's emission, as in Graves et al. (2006).
+
+    Attributes
+    ----------
+    nll : float
+        The loss.
+    states : ndarray, shape (2L + 1,)
+        The class of each state.
+    log_alpha, log_beta : ndarray, shape (T, 2L + 1)
+        The paths from the start to a cell, and from a cell to the end.
+    posterior : ndarray, shape (T, 2L + 1)
+        The share of all paths that passes through a cell. It is 0 if there are none.
     """
 
     nll: float
-    states: Array  # The class of each state.
-    log_alpha: Array  # The paths from the start to a cell.
-    log_beta: Array  # The paths from a cell to the end.
-    posterior: (
-        Array  # The share of all paths that passes through a cell. It is 0 if there are none.
-    )
+    states: Array
+    log_alpha: Array
+    log_beta: Array
+    posterior: Array
 
     def class_posterior(self, classes: int, frames: slice = slice(None)) -> Array:
         """The posterior summed over the states of each class, (T, C)."""
@@ -52,17 +63,39 @@ def _forward(log_probs: Array, labels: Array, blank: int, log_alpha: Array | Non
     )
 
 
-def loss_of(log_probs: Array, labels: Array, blank: int) -> float:
-    """The loss of valid int64 labels, or NaN beyond MOST_SCORED_CELLS."""
+def loss_of(log_probs: Array, labels: Array, blank: int, limit: float = np.inf) -> float:
+    """The loss of valid int64 labels, at any length. Above `limit` it may be given as inf."""
     if not len(log_probs):
         return np.inf if len(labels) else 0.0
-    if len(log_probs) * (2 * len(labels) + 1) > MOST_SCORED_CELLS:
-        return np.nan
-    return _forward(log_probs, labels, blank)
+    if len(log_probs) * len(labels) <= _PRUNED_CELLS:
+        return _forward(log_probs, labels, blank)
+    scores = np.ascontiguousarray(log_probs)
+    return kernels.pruned_loss(scores, logsumexp(scores, 1), np.array(labels), blank, limit)
 
 
-def lattice(log_probs: Any, targets: Any, *, blank: int = 0) -> Lattice:
-    """The lattice of (T, C) log-probabilities and L label ids."""
+def lattice(log_probs: ArrayLike, targets: ArrayLike, *, blank: int = 0) -> Lattice:
+    """Compute the forward and backward lattices of one item.
+
+    Parameters
+    ----------
+    log_probs : array_like, shape (T, C)
+    targets : array_like of int, shape (L,)
+    blank : int
+        The blank's class.
+
+    Returns
+    -------
+    Lattice
+        Arrays of T frames by 2L + 1 states, and the loss.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from npuops import ctc
+    >>> ctc.lattice(np.log([[0.5, 0.5], [0.5, 0.5]]), [1]).posterior.round(2)
+    array([[0.33, 0.67, 0.  ],
+           [0.  , 0.67, 0.33]])
+    """
     scores, targets = as_scores(log_probs), as_labels(targets)
     if scores.ndim != 2 or targets.ndim != 1:
         raise ValueError(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .best_path import best_states as best_states
+    from .best_path import pruned_loss as pruned_loss
     from .ctc import ctc_gradient as ctc_gradient
     from .ctc import ctc_nll as ctc_nll
     from .kl_div import kl_sum as kl_sum
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "best_states": "best_path",
+    "pruned_loss": "best_path",
     "ctc_gradient": "ctc",
     "ctc_nll": "ctc",
     "map_reciprocal": "reciprocal",

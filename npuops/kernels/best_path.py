@@ -1,26 +1,69 @@
-"""The exact best path through a CTC lattice of any size.
+"""The best path and the loss of a CTC lattice of any size, from the few cells that matter.
 
-One pass keeps a row at the start of every segment of K frames. The way back redoes a segment at
-a time, and only the K labels from which its last cell can be reached. That adds T * K cells to
-the T * L of the pass, and memory is least when K is the cube root of T * L / 2.
+No path gains more in a frame than the frame's best class gives. So once any path is known, a cell
+that cannot catch up with it, even at that rate, is not on the best path. A narrow beam finds such
+a path, and the exact pass then keeps a *window* of the cells above that *floor*. Where the text
+matches the speech, the window is a few vectors wide. Where it does not, it is the whole row.
+
+The exact pass keeps its window at the start of every segment of K frames. The way back redoes a
+segment at a time, and only the K labels from which its last cell can be reached. For a whole row,
+memory is least when K is the cube root of T * L / 2.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from .._util.dtypes import Array
-from ._simd import LANES, kernel, memory_of, read, write, zeros
-from .lattice import band, begin, best_path, emit, half_row, merging
+from ._simd import LANES, helper, kernel, memory_of, read, write, zeros
+from .lattice import all_paths, begin, best_path, emit, half_row, merging
 
-_BURST_CELLS = 2**28  # Python gets a turn this often, to notice Ctrl-C.
+_BURST_CELLS = 2**27  # Python gets a turn this often, to notice Ctrl-C.
+_BEAM = 8 * LANES  # Labels.
+_ROUNDING = 1e-9  # Relative. Floors and scores are sums of the same numbers in another order.
+_NEGLIGIBLE = 45.0  # Nats. A billion cells this far below the total add 3e-11 to it.
 
-_merge = merging(best_path)
+_merge_best, _merge_all = merging(best_path), merging(all_paths)
 
 
 @kernel
 def _start(row: Array, spelling: Array, labels: Array) -> None:
     begin(row, spelling, labels, 0, 1, labels.size, 1)
+
+
+@helper
+def _peak(row: Array, j: int) -> float:
+    """The best score among the blanks and labels of vector j."""
+    peak = -np.inf
+    for cell in range(j, j + LANES):
+        peak = max(peak, row[cell], row[row.size // 2 + cell])
+    return peak
+
+
+@helper
+def _drop(row: Array, j: int) -> None:
+    for cell in range(j, j + LANES):
+        row[cell] = row[row.size // 2 + cell] = -np.inf
+
+
+@helper
+def _narrowed(
+    row: Array, low: int, high: int, lowest: int, floor: float, width: int
+) -> tuple[int, int]:
+    """Drop the worse end of the window, while it is below the floor or the window is too wide."""
+    while low < high:
+        at_low = _peak(row, low) if low >= lowest else -np.inf
+        at_high = _peak(row, high)
+        if min(at_low, at_high) > floor and high - low < width:
+            break
+        if at_low <= at_high:
+            _drop(row, low)
+            low += LANES
+        else:
+            _drop(row, high)
+            high -= LANES
+    return low, high
 
 
 @kernel
@@ -30,81 +73,159 @@ def _sweep(
     x: Array,
     classes: int,
     blank: int,
-    labels: int,
-    passed: int,
-    remaining: int,
+    summed: bool,
+    window: tuple[int, int],
+    bounds: tuple[Array, int, Array, int],
     history: Array,
-) -> None:
-    """Advance over all frames of `x`. A non-empty history gets the row before each frame."""
+    first: int,
+) -> tuple[int, int]:
+    """Advance the window's vectors over all frames of `x`, and return the window.
+
+    A history gets the row before each frame, from its cell `first` on.
+    """
+    (low, high), (lowest, highest, floors, width) = window, bounds
     half = row.size // 2
     for t in range(x.size // classes):
-        for j in range(0, row.size if history.size else 0, LANES):
-            write(history, t * row.size + j, read(row, j))
-        for j in band(passed + t, remaining - t, labels):
-            emit(
-                row,
-                spelling,
-                half,
-                j,
-                _merge(row, spelling, half, j, zeros(x)),
-                x,
-                t * classes,
-                blank,
-            )
+        if t % LANES == 0:  # In so many frames a path advances by one vector at most.
+            low, high = _narrowed(row, low, high, lowest[t], floors[t], width)
+            high = min(high + LANES, highest)
+        if history.size:
+            for j in range(low - LANES, high + LANES, LANES):
+                write(history[t, 0], j - first, read(row, j))
+                write(history[t, 1], j - first, read(row, half + j))
+        for j in range(high, low - LANES, -LANES):
+            if summed:
+                merged = _merge_all(row, spelling, half, j, zeros(x))
+            else:
+                merged = _merge_best(row, spelling, half, j, zeros(x))
+            emit(row, spelling, half, j, merged, x, t * classes, blank)
+    return low, high
 
 
 @kernel
-def _trace_back(history: Array, spelling: Array, state: int, states: Array) -> int:
+def _trace_back(history: Array, first: int, spelling: Array, state: int, states: Array) -> int:
     """Fill `states` backwards from its last one, and return the state before its first."""
-    half = spelling.size // 2
     for t in range(states.size - 1, -1, -1):
         states[t] = state
         j = LANES + state // 2
         may_skip = state % 2 == 1 and spelling[j] != spelling[j - 1]
         best = -np.inf
         for before in range(state, state - (3 if may_skip else 2), -1):
-            score = history[t * 2 * half + before % 2 * half + LANES + before // 2]
+            score = history[t, before % 2, LANES + before // 2 - first]
             if score > best:
                 best, state = score, before
     return state
 
 
+def _vector_of(label: Array | int) -> Array:
+    """Where in a row the vector starts that holds a label."""
+    return LANES + np.asarray(label) // LANES * LANES
+
+
+_NO_HISTORY = np.empty((0, 2, 0))
+Checkpoint = tuple[int, int, Array]  # A frame, the window's low end, and its two halves.
+
+
+@dataclass(frozen=True, eq=False)
+class _Lattice:
+    log_probs: Array
+    labels: Array
+    blank: int
+    summed: bool
+
+    def fresh_row(self) -> tuple[Array, Array]:
+        size = 2 * half_row(self.labels.size)
+        row, spelling = np.empty(size), np.empty(size, np.int64)
+        _start(row, spelling, self.labels)
+        return row, spelling
+
+    def forward(
+        self, floors: Array, width: int, segment: int, advance: Callable[[int], object]
+    ) -> tuple[Array, list[Checkpoint]]:
+        """The scores of the last blank and the last label, and a checkpoint for each segment."""
+        (frames, classes), count = self.log_probs.shape, self.labels.size
+        # The first label from which the rest still fits into the frames that are left.
+        repeats = np.r_[0, self.labels[1:] == self.labels[:-1]][:count]
+        needed = np.r_[0, (1 + repeats)[::-1].cumsum()]
+        lowest = _vector_of((count - needed.searchsorted(frames - np.arange(frames) + 1)).clip(0))
+        highest = int(_vector_of(count))
+
+        row, spelling = self.fresh_row()
+        halves, window, checkpoints = row.reshape(2, -1), (LANES, LANES), []
+        burst = max(LANES, _BURST_CELLS // min(row.size, 2 * width))
+        for t in range(0, frames, segment):
+            checkpoints.append((t, window[0], halves[:, window[0] : window[1] + LANES].copy()))
+            for start in range(t, min(t + segment, frames), burst):
+                x = memory_of(self.log_probs[start : min(start + burst, t + segment)])
+                bounds = lowest[start:], highest, floors[start:], width
+                window = _sweep(
+                    row,
+                    spelling,
+                    x,
+                    classes,
+                    self.blank,
+                    self.summed,
+                    window,
+                    bounds,
+                    _NO_HISTORY,
+                    0,
+                )
+                advance(x.size // classes)
+        return np.array([halves[0, LANES + count], halves[1, LANES + count - 1]]), checkpoints
+
+    def floors(self, most: Array, least_total: float = -np.inf) -> Array:
+        """The score that a cell needs before each frame, if no frame adds more than `most`."""
+        frames = len(self.log_probs)
+        total = least_total
+        if self.labels.size > 4 * _BEAM:
+            ends, _ = self.forward(np.full(frames, -np.inf), _BEAM, frames, lambda _: None)
+            total = max(total, ends.max())
+        to_come = most[::-1].astype(float).cumsum()[::-1]
+        return total - to_come - _ROUNDING * (1 + abs(total) + np.abs(most).sum(dtype=float))
+
+    def backward(self, state: int, floors: Array, checkpoints: list[Checkpoint]) -> Array:
+        """The best path's states, from its last one."""
+        frames, classes = self.log_probs.shape
+        (row, spelling), states = self.fresh_row(), np.empty(frames, np.int64)
+        halves, end = row.reshape(2, -1), frames
+        segment = checkpoints[1][0] if checkpoints[1:] else frames
+        history = np.empty((segment, 2, min(segment, self.labels.size) + 4 * LANES))
+        for t, kept_from, kept in reversed(checkpoints):
+            lowest = _vector_of((state // 2 - np.arange(end - t, 0, -1)).clip(0))
+            highest = int(_vector_of(state // 2))
+            low = max(kept_from, int(lowest[0]))
+            kept = kept[:, low - kept_from : highest + LANES - kept_from]
+            halves[:, low - LANES : highest + LANES] = -np.inf
+            halves[:, low : low + kept.shape[1]] = kept
+            x, window = memory_of(self.log_probs[t:end]), (low, low + kept.shape[1] - LANES)
+            bounds, first = (lowest, highest, floors[t:], row.size), low - LANES
+            _sweep(row, spelling, x, classes, self.blank, False, window, bounds, history, first)
+            state, end = _trace_back(history, first, spelling, state, states[t:end]), t
+        return states
+
+
 def best_states(
-    log_probs: Array, labels: Array, blank: int, advance: Callable[[int], object]
+    log_probs: Array, top: Array, labels: Array, blank: int, advance: Callable[[int], object]
 ) -> Array | None:
     """Each frame's state on the best path, or None if every path has probability zero.
 
     State 2j is the blank before label j, and 2j + 1 is that label. `log_probs` is a contiguous
-    (T, C) array without NaN. `advance` is told the frames done, as it goes.
+    (T, C) array without NaN, and `top` holds each frame's maximum. `advance` is told the frames
+    done, as it goes.
     """
-    (frames, classes), count = log_probs.shape, labels.size
-    segment = max(64, round((frames * count / 2) ** (1 / 3)))
-    row, spelling = np.empty(2 * half_row(count)), np.empty(2 * half_row(count), np.int64)
-    _start(row, spelling, labels)
-    checkpoints, burst = [], max(1, _BURST_CELLS // row.size)
-    for t in range(0, frames, segment):
-        checkpoints.append((t, row.copy()))
-        for start in range(t, min(t + segment, frames), burst):
-            x = memory_of(log_probs[start : min(start + burst, t + segment)])
-            _sweep(row, spelling, x, classes, blank, count, start, frames - start, row[:0])
-            advance(x.size // classes)
-
-    on_blank, on_label = row[LANES + count], row[row.size // 2 + LANES + count - 1]
+    lattice, count = _Lattice(log_probs, labels, blank, summed=False), labels.size
+    floors = lattice.floors(top)
+    segment = max(64, round((len(log_probs) * count / 2) ** (1 / 3)))
+    (on_blank, on_label), checkpoints = lattice.forward(floors, count + LANES, segment, advance)
     if max(on_blank, on_label) == -np.inf:
         return None
-    state, states = 2 * count - int(on_label > on_blank), np.empty(frames, np.int64)
-    history = np.empty(segment * 2 * half_row(segment))
-    for t, checkpoint in reversed(checkpoints):
-        part = states[t : t + segment]
-        first = max(0, state // 2 - part.size)
-        width = state // 2 - first
-        columns = np.arange(first, first + half_row(width))
-        near_row, near_spelling = (
-            whole.reshape(2, -1).take(columns, axis=1, mode="clip").ravel()
-            for whole in (checkpoint, spelling)
-        )
-        x = memory_of(log_probs[t : t + segment])
-        _sweep(near_row, near_spelling, x, classes, blank, width, width, part.size, history)
-        state = _trace_back(history, near_spelling, state - 2 * first, part) + 2 * first
-        part += 2 * first
-    return states
+    return lattice.backward(2 * count - int(on_label > on_blank), floors, checkpoints)
+
+
+def pruned_loss(log_probs: Array, totals: Array, labels: Array, blank: int, limit: float) -> float:
+    """The CTC loss, or inf if it is above `limit`. `totals` holds each frame's logsumexp."""
+    lattice = _Lattice(log_probs, labels, blank, summed=True)
+    floors = lattice.floors(totals, -limit) - _NEGLIGIBLE
+    ends, _ = lattice.forward(floors, labels.size + LANES, len(log_probs), lambda _: None)
+    loss = 0.0 - float(np.logaddexp(*ends))
+    return loss if loss <= limit else np.inf

@@ -1,6 +1,6 @@
 """The CTC debugger's controls: items, text to edit, suggestions, and sound."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -12,7 +12,7 @@ import numpy as np
 from .._util.files import write_whole
 from .._util.report import Block, as_html, plural
 from ..ctc import Alignment, Edit
-from ..ctc.items import Source, sources_of
+from ..ctc.batch import Source, sources_of
 from . import timeline
 from .debugger_picture import draw_picture, new_picture
 from .examined import LEAD, Examined, examine, one_line
@@ -194,6 +194,8 @@ def debug_ctc(
     sample_rate: int = 16_000,
     input_lengths: Any = None,
     target_lengths: Any = None,
+    spoken: Mapping[str, str] | None = None,
+    strict: bool = False,
 ) -> Debugger:
     """Open the debugger on one item or on a batch.
 
@@ -205,16 +207,17 @@ def debug_ctc(
         audio: A file's path, (samples, rate), or samples at `sample_rate`. For a batch, a list.
         input_lengths, target_lengths: The frames and labels of each item of a padded batch.
     """
-    return Debugger(
-        sources_of(
-            emissions,
-            transcript,
-            vocab,
-            audio,
-            blank,
-            frame_seconds,
-            sample_rate,
-            input_lengths,
-            target_lengths,
-        )
+    sources = sources_of(
+        emissions,
+        transcript,
+        vocab=vocab,
+        audio=audio,
+        blank=blank,
+        frame_seconds=frame_seconds,
+        sample_rate=sample_rate,
+        input_lengths=input_lengths,
+        target_lengths=target_lengths,
+        spoken=spoken,
+        strict=strict,
     )
+    return Debugger([source.resolved() for source in sources])

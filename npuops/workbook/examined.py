@@ -9,8 +9,8 @@ from .._util.arrays import as_array
 from .._util.audio import Audio
 from .._util.dtypes import Array
 from ..ctc import Alignment, Edit, Finding, Review, diagnose
+from ..ctc.batch import Source
 from ..ctc.edits import review_alignment
-from ..ctc.items import Source
 from .look import binned
 
 LEAD = 0.06  # Seconds by which a sound begins before the model's spike.
@@ -93,7 +93,7 @@ def examine(source: Source, alignment: Alignment | None = None) -> Examined:
     except ValueError as error:
         alignment, problem = source.aligned([]), f"Cannot align: {error}."
     findings: tuple[Finding, ...] = ()
-    if alignment.scores.shape == alignment.log_probs.shape:  # A wildcard is no label of the loss.
+    if alignment.vocabulary.wildcard not in alignment.transcript.labels:
         scores = np.reshape(as_array(source.emissions), alignment.log_probs.shape)
         found = diagnose(scores, targets, blank=alignment.blank, vocab=source.vocab).findings
         # The debugger takes logits and probabilities as they come.

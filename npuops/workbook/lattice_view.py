@@ -149,8 +149,17 @@ def _name_rows(ax: Axes, alignment: Alignment, rows: range) -> None:
         size = min(9.0, height * (0.75 if height >= 10 else 1.5))
     else:
         named, size, free = {}, 7.0, float(rows.start)
-        for word in alignment.transcript.words:
-            if free <= (state := word.first + word.last) < rows.stop:
+        for word in alignment.words:
+            if (
+                free
+                <= (
+                    state := int(
+                        alignment.states[word.start] + alignment.states[max(word.end, 1) - 1]
+                    )
+                    // 2
+                )
+                < rows.stop
+            ):
                 named[state], free = word.text, state + 10 / height
     inks = [INK if state % 2 or height < 5 else GREY for state in named]
     write(

@@ -7,7 +7,6 @@ from pathlib import Path
 from string import Template
 
 from .._util.report import Block, as_html
-from ..ctc.io.export import phrases
 from .examined import LEAD, Examined
 
 MOST_SAMPLES = 150_000_000  # Two and a half hours at 16 kHz. Browsers open no larger data URL.
@@ -30,7 +29,7 @@ def page_of(item: Examined, verdicts: Sequence[Block], png: bytes, title: str) -
         alignment.frame_seconds or 0,
         [*alignment.word_edges[1:, 0], len(alignment.path)],
     )
-    for i, (word, phrase) in enumerate(zip(alignment.words, phrases(alignment), strict=True)):
+    for i, word in enumerate(alignment.words):
         when = f"{word.start * seconds:.2f} s" if seconds else f"frame {word.start}"
         tip = f"{when}, confidence {word.confidence:.2f}, regret {word.regret:.1f}" + (
             f"; {doubts[i]}" if i in doubts else ""
@@ -41,7 +40,7 @@ def page_of(item: Examined, verdicts: Sequence[Block], png: bytes, title: str) -
         )
         words.append(
             f'<button class="word{" suspect" * (i in doubts)}" data-start="{start:.3f}" '
-            f'data-end="{end:.3f}" title="{html.escape(tip)}">{html.escape(phrase)}</button>'
+            f'data-end="{end:.3f}" title="{html.escape(tip)}">{html.escape(word.text)}</button>'
         )
     sound = (
         "<audio controls "

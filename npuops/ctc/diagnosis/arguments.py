@@ -1,19 +1,31 @@
 """Read the arguments of ctc_loss as far as they can be read, and cut the targets into items."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from ..._util.arrays import as_array
-from ..._util.dtypes import Array
-from ...ops.ctc_batch import as_labels, whole_numbers
+from ..._util.batches import (
+    as_labels,
+    is_listed,
+    item_scores,
+    padded,
+    target_rows,
+    unpadded_length,
+)
+from ..._util.dtypes import INT64, Array
+from ...ops.ctc_batch import whole_numbers
 from ..emissions import as_scores
-from ..text.transcript import read_transcript
-from ..text.vocabulary import Vocabulary, read_vocabulary
+from ..text.layouts import read_vocabulary
+from ..text.listings import Listings, read_listings
+from ..text.transcript import labels_for_loss
+from ..text.vocabulary import Vocabulary
 from .case import Item
 from .findings import Finding
+
+_PASS_SCORES = "Pass real numbers as (T, N, C), as (T, C) for one item, or as a list of those."
 
 
 class UnreadableError(Exception):
@@ -28,61 +40,79 @@ class Arguments:
     """Scores in a layout that is yet to be checked, and each item's labels."""
 
     scores: Array
+    dtype: str  # As it was given.
+    listed: bool  # Whether each item came as an array of its own, which settles the layout.
     rows: list[Array]
     frames: Array | None
     blank: int
     findings: list[Finding]
+    lost: frozenset[int] = frozenset()  # The items that could not be read.
+    vocab: Listings | None = None
+    text: str = ""  # All the targets, if they came as text.
 
     def items(self, scores: Array) -> tuple[Item, ...]:
         """The items of (T, N, C) scores. Lengths are clamped here, and checked later."""
         frames = np.full(len(self.rows), len(scores)) if self.frames is None else self.frames
         lengths = frames.clip(0, len(scores)).tolist()
-        return tuple(Item(scores[:, n], lengths[n], row) for n, row in enumerate(self.rows))
+        return tuple(
+            Item(scores[:, n], lengths[n], row, n in self.lost) for n, row in enumerate(self.rows)
+        )
+
+    def vocabulary(self, classes: int, best: Array, blank: int | None = None) -> Vocabulary:
+        """The vocabulary as the emissions bear it out, or UnreadableError."""
+        evidence = self.text or [label for row in self.rows for label in row.tolist()]
+        try:
+            return read_vocabulary(
+                self.vocab, classes, blank, best, evidence, likely_blank=self.blank
+            )
+        except ValueError as error:
+            raise _unsuited(error) from None
+
+    def with_finding(self, finding: Finding, lost: bool = False) -> "Arguments":
+        """With one more finding, which may leave nothing to examine of its item."""
+        gone = {finding.item or 0} if lost else set()
+        return replace(self, findings=[*self.findings, finding], lost=self.lost | gone)
 
 
 def read_arguments(
     log_probs: Any, targets: Any, input_lengths: Any, target_lengths: Any, blank: Any, vocab: Any
 ) -> Arguments:
     """The arguments of `diagnose`, or UnreadableError."""
-    scores = _scores(log_probs)
     frames = _lengths(input_lengths, "input_lengths")
     counts = _lengths(target_lengths, "target_lengths")
-    if blank is None:
-        blank = vocabulary_for(vocab, scores.shape[-1], scores.argmax(-1).ravel()).blank
-    blank = _as_blank(blank)
-    if vocab is not None and _is_text(targets):
-        targets = _spell([targets] if isinstance(targets, str) else targets, scores, vocab)
-    rows, findings = _rows(targets, counts, blank)
-    if frames is not None and len(frames) != len(rows):
-        message = f"There are {len(frames)} input_lengths for {len(rows)} targets."
-        raise UnreadableError("lengths", message, "Give two lengths per item.")
-    if findings and frames is not None and counts is not None and (counts > frames).all():
-        swapped_rows, others = _rows(targets, frames, blank)
-        if not others:
+    rows, in_one_row = _rows(targets, counts, batched=True)
+    call = _scores(log_probs, len(rows), frames, blank)
+    if call.scores.ndim == 2:
+        rows, in_one_row = _rows(targets, counts, batched=False)
+    if vocab is not None:
+        try:
+            call = replace(call, vocab=read_listings(vocab))
+        except (OSError, TypeError, ValueError) as error:
+            call = call.with_finding(_unsuited(error).finding)
+    call = _with_labels(call, rows, guess_blank=blank is None)
+
+    if call.frames is not None and len(call.frames) != len(rows) and counts is None:
+        raise _miscounted(len(call.frames), "input_lengths", len(rows))
+    cut = _cut(call, None if call.text else counts, in_one_row)
+    if cut.frames is not None and len(cut.frames) != len(cut.rows):
+        raise _miscounted(len(cut.frames), "input_lengths", len(cut.rows))
+    miscut = len(cut.findings) > len(call.findings)
+    if miscut and frames is not None and counts is not None and (counts > frames).all():
+        swapped = _cut(replace(call, frames=counts), frames, in_one_row)
+        if swapped.findings == call.findings:
             message = "input_lengths and target_lengths are swapped: each fits the other's array."
-            rows, frames = swapped_rows, counts
-            findings = [Finding("lengths", message, "Pass the frames first.")]
-    return Arguments(scores, rows, frames, blank, findings)
+            return swapped.with_finding(Finding("lengths", message, "Pass the frames first."))
+    return cut
 
 
-def vocabulary_for(vocab: Any, classes: int, best: Array) -> Vocabulary:
-    """The vocabulary with the blank that it names, or UnreadableError."""
-    try:
-        return read_vocabulary(vocab, classes, None, best)
-    except (TypeError, ValueError) as error:
-        message = f"The vocabulary does not suit log_probs: {error}."
-        raise UnreadableError("unknown-tokens", message, "Pass this model's vocabulary.") from None
+def _unsuited(error: Exception) -> UnreadableError:
+    message = f"The vocabulary does not suit log_probs: {error}."
+    return UnreadableError("unknown-tokens", message, "Pass this model's vocabulary.")
 
 
-def _scores(log_probs: Any) -> Array:
-    fix = "Pass real numbers as (T, N, C), or as (T, C) for one item."
-    try:
-        scores = as_scores(log_probs)
-    except (TypeError, ValueError) as error:
-        raise UnreadableError("layout", f"log_probs cannot be read: {error}.", fix) from None
-    if scores.ndim not in (2, 3) or not scores.size:
-        raise UnreadableError("layout", f"log_probs has shape {scores.shape}.", fix)
-    return scores
+def _miscounted(count: int, name: str, targets: int) -> UnreadableError:
+    message = f"There are {count} {name} for {targets} targets."
+    return UnreadableError("lengths", message, "Give one length per item.")
 
 
 def _lengths(lengths: Any, name: str) -> Array | None:
@@ -93,89 +123,130 @@ def _lengths(lengths: Any, name: str) -> Array | None:
         raise UnreadableError("lengths", f"{error}.", fix) from None
 
 
+def _rows(targets: Any, counts: Array | None, batched: bool) -> tuple[list[Any], bool]:
+    try:
+        return target_rows(targets, counts, batched)
+    except (TypeError, ValueError) as error:
+        code = "lengths" if "target_lengths" in str(error) else "layout"
+        fix = "Pass label ids as (N, S), or in one row without padding."
+        raise UnreadableError(code, f"The targets cannot be read: {error}.", fix) from None
+
+
+def _scores(log_probs: Any, items: int, frames: Array | None, blank: Any) -> Arguments:
+    """The arguments, but for the targets. Items that came as a list are padded here."""
+    call = Arguments(np.zeros(0), "", is_listed(log_probs, items), [], frames, _as_blank(blank), [])
+    if not call.listed:
+        try:
+            given = as_array(log_probs)
+            scores = as_scores(given)
+        except (TypeError, ValueError) as error:
+            message = f"log_probs cannot be read: {error}."
+            raise UnreadableError("layout", message, _PASS_SCORES) from None
+        if scores.ndim not in (2, 3) or not scores.size:
+            raise UnreadableError("layout", f"log_probs has shape {scores.shape}.", _PASS_SCORES)
+        return replace(call, scores=scores, dtype=given.dtype.name)
+
+    read: dict[int, Array] = {}
+    for number, item in enumerate(log_probs):
+        try:
+            read[number], dtype = as_scores(given := item_scores(item)), given.dtype.name
+        except (TypeError, ValueError) as error:
+            finding = Finding("layout", f"It cannot be read: {error}.", _PASS_SCORES, number)
+            call = call.with_finding(finding, lost=True)
+    if not read:
+        raise UnreadableError("layout", call.findings[0].message, _PASS_SCORES)
+    classes = int(np.bincount([scores.shape[1] for scores in read.values()]).argmax())
+    for number in [n for n, scores in read.items() if scores.shape[1] != classes]:
+        message = f"It has shape {read.pop(number).shape}, and the others have {classes} classes."
+        call = call.with_finding(Finding("layout", message, _PASS_SCORES, number), lost=True)
+    whole = [read.get(n, np.zeros((0, classes), "float32")) for n in range(len(log_probs))]
+    if len(whole) != items:
+        message = f"log_probs is a list of {len(whole)} items, but there are {items} targets."
+        raise UnreadableError("layout", message, "Give one target per item.")
+    own = np.array([len(scores) for scores in whole])
+    if frames is not None and frames.shape == own.shape:
+        frames = np.where(own, frames, 0)
+    return replace(
+        call, scores=padded(whole), dtype=dtype, frames=own if frames is None else frames
+    )
+
+
 def _as_blank(blank: Any) -> int:
     """Anything but an integer is no class, which the check of the blank then reports."""
     value = blank.item() if getattr(blank, "shape", None) == () else blank
     return int(value) if isinstance(value, Integral) and abs(int(value)) < 2**31 else -1
 
 
-def _is_text(targets: Any) -> bool:
-    parts = targets if isinstance(targets, list | tuple) else [targets]
-    return len(parts) > 0 and all(isinstance(part, str) for part in parts)
+def _with_labels(call: Arguments, rows: list[Any], guess_blank: bool) -> Arguments:
+    """Each row as int64 labels, padding included. A row that cannot be read loses its item."""
+    given: list[Any] = []
+    for number, row in enumerate(rows):
+        try:
+            labels: Any = row if isinstance(row, str) else as_labels(row)
+            if not isinstance(labels, str) and labels.ndim != 1:
+                raise ValueError(f"a row has shape {labels.shape}")
+            written = isinstance(labels, str) or labels.dtype.kind == "U"
+            if written and call.vocab is None:
+                raise ValueError("they are text, and there is no vocabulary to spell it")
+            given.append(labels if written else whole_numbers(labels, "targets"))
+        except (TypeError, ValueError) as error:
+            message, fix = (
+                f"The targets are not label ids: {error}.",
+                "Pass ids, or text and vocab.",
+            )
+            if len(rows) == 1:
+                raise UnreadableError("label-out-of-range", message, fix) from None
+            call = call.with_finding(Finding("label-out-of-range", message, fix, number), lost=True)
+            given.append(np.zeros(0, INT64))
+    written_rows = [
+        n for n, row in enumerate(given) if isinstance(row, str) or row.dtype.kind == "U"
+    ]
+    text = " ".join(
+        given[n] if isinstance(given[n], str) else "".join(given[n]) for n in written_rows
+    )
+    ids = [np.zeros(0, INT64) if n in written_rows else row for n, row in enumerate(given)]
+    call = replace(call, rows=ids, text=text + " " if written_rows else "")
+    if not (written_rows or guess_blank):
+        return call
+
+    best = call.scores.argmax(-1).reshape(len(call.scores), -1)
+    columns = list(best.T if best.shape[1] == len(rows) else best)
+    if call.frames is not None and len(call.frames) == len(columns):
+        columns = [
+            column[: max(n, 0)] for column, n in zip(columns, call.frames.tolist(), strict=True)
+        ]
+    vocabulary = call.vocabulary(call.scores.shape[-1], np.concatenate(columns))
+    for number in written_rows:
+        try:
+            ids[number] = labels_for_loss(given[number], vocabulary, columns[number % len(columns)])
+        except ValueError as error:
+            message, fix = f"The text cannot be spelled: {error}.", "Respell the text."
+            if len(rows) == 1:
+                raise UnreadableError("unknown-tokens", message, fix) from None
+            call = call.with_finding(Finding("unknown-tokens", message, fix, number), lost=True)
+    return replace(call, rows=ids, blank=vocabulary.blank if guess_blank else call.blank)
 
 
-def _spell(texts: Any, scores: Array, vocab: Any) -> list[Array]:
-    best = scores.argmax(-1).reshape(len(scores), -1)
-    vocabulary = vocabulary_for(vocab, scores.shape[-1], best.ravel())
-    columns = best.T if best.shape[1] == len(texts) else best
-    if len(columns) != len(texts) or scores.ndim == 2:  # Then these are one item's text or tokens.
-        texts, columns = texts if len(texts) == 1 else [texts], best.reshape(1, -1)
-    try:
-        pairs = zip(texts, columns, strict=True)
-        return [read_transcript(text, vocabulary, column).labels for text, column in pairs]
-    except ValueError as error:
-        message = f"The text cannot be spelled: {error}."
-        raise UnreadableError("unknown-tokens", message, "Respell the text.") from None
-
-
-def _rows(targets: Any, counts: Array | None, blank: int) -> tuple[list[Array], list[Finding]]:
-    """Each item's labels, from padded, ragged or concatenated targets."""
-    try:
-        ragged = isinstance(targets, list | tuple) and len(targets) > 0 and np.ndim(targets[0]) == 1
-        table: Any = [as_labels(row) for row in targets] if ragged else as_labels(targets)
-        if not ragged and table.ndim not in (1, 2):
-            message = f"targets has shape {table.shape}."
-            raise UnreadableError("layout", message, "Pass label ids as (N, S), or in one row.")
-        flat = not ragged and table.ndim == 1
-        rows = [table] if flat else list(table)
-        findings: list[Finding] = []
-        if counts is None:
-            rows = _unpadded(rows, blank)
-        elif flat and len(counts) != 1:
-            rows = _split(table, counts)
-        else:
-            rows, findings = _cut(rows, counts, blank, exact=flat)
-        return [whole_numbers(row, "targets") for row in rows], findings
-    except (TypeError, ValueError, IndexError) as error:
-        message = f"The targets are not label ids: {error}."
-        raise UnreadableError(
-            "label-out-of-range", message, "Pass ids, or text and vocab."
-        ) from None
-
-
-def _before_padding(row: Array, blank: int) -> int:
-    return len(np.trim_zeros((row >= 0) & (row != blank), "b"))
-
-
-def _unpadded(rows: list[Array], blank: int) -> list[Array]:
-    """Without lengths, short rows are taken to be padded, if the longest is not."""
-    cut = [row[: _before_padding(row, blank)] for row in rows]
-    return cut if any(len(a) == len(b) for a, b in zip(cut, rows, strict=True)) else rows
-
-
-def _split(labels: Array, counts: Array) -> list[Array]:
-    if counts.sum() != len(labels) or counts.min(initial=0) < 0:
-        message = f"target_lengths add up to {counts.sum()}, but there are {len(labels)} labels."
-        raise UnreadableError("lengths", message, "Concatenate the labels without padding.")
-    return np.split(labels, counts.cumsum()[:-1])
-
-
-def _cut(
-    rows: list[Array], counts: Array, blank: int, exact: bool
-) -> tuple[list[Array], list[Finding]]:
-    """Padded rows, cut to their lengths. With `exact`, no label may be left over."""
-    findings, widths = [], {len(row) for row in rows}
+def _cut(call: Arguments, counts: Array | None, in_one_row: bool) -> Arguments:
+    """Padded rows, cut to their lengths. Of labels that came in one row, none may be left over."""
+    rows = list(call.rows)
+    if counts is None:  # Padding in a single row is more likely a mistake than meant.
+        cut = [row[: unpadded_length(row, call.blank)] for row in rows]
+        return replace(call, rows=cut) if len(rows) > 1 and not call.text else call
+    widths = {len(row) for row in rows}
     if len(rows) != len(counts) and widths == {len(counts)} and counts.max(initial=0) <= len(rows):
         message = f"targets is (S, N) = {np.shape(rows)}."
-        findings.append(Finding("layout", message, "Transpose it to (N, S)."))
+        call = call.with_finding(Finding("layout", message, "Transpose it to (N, S)."))
         rows = list(np.transpose(rows))
     if len(rows) != len(counts):
-        message = f"There are {len(counts)} target_lengths for {len(rows)} targets."
-        raise UnreadableError("lengths", message, "Give one length per item.")
+        raise _miscounted(len(counts), "target_lengths", len(rows))
     for number, (row, count) in enumerate(zip(rows, counts.tolist(), strict=True)):
-        if not 0 <= count <= len(row) or (exact and count < _before_padding(row, blank)):
-            count = _before_padding(row, blank)
-            message = f"The target length is {counts[number]}, but the row holds {count} labels."
-            findings.append(Finding("lengths", message, "Count the labels before padding.", number))
+        held = unpadded_length(row, call.blank)
+        if number not in call.lost and (
+            not 0 <= count <= len(row) or (in_one_row and count < held)
+        ):
+            message = f"The target length is {count}, but the row holds {held} labels."
+            fix = "Count the labels before padding."
+            call, count = call.with_finding(Finding("lengths", message, fix, number)), held
         rows[number] = row[:count]
-    return rows, findings
+    return replace(call, rows=rows)

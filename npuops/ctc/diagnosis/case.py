@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from ..._util.dtypes import Array
-from ..decode import collapse
+from ..decode import collapse, frames_needed, sureness
+from ..emissions import row_maxima
 from ..forward_backward import loss_of
 from ..text.vocabulary import Vocabulary
 from .findings import Finding
@@ -35,10 +35,23 @@ class Item:
         """The likeliest class of each frame."""
         return self.scores.argmax(1)
 
-    def loss(self, blank: int) -> float:
-        """Its loss, leaving out labels that no kernel may see. NaN if it is too long to score."""
+    @cached_property
+    def _losses(self) -> dict[int, float]:
+        return {}
+
+    def sureness(self, blank: int) -> float:
+        """The mean top probability of the frames that are not blank."""
+        return sureness(row_maxima(self.scores), self.best, blank)
+
+    def loss(self, blank: int, limit: float = math.inf) -> float:
+        """Its loss, leaving out labels that no kernel may see. Above `limit` it may be inf."""
+        if blank in self._losses:
+            return self._losses[blank]
         valid = (self.labels >= 0) & (self.labels < self.padded.shape[1]) & (self.labels != blank)
-        return loss_of(self.scores, self.labels[valid], blank)
+        loss = loss_of(self.scores, self.labels[valid], blank, limit)
+        if loss <= limit:
+            self._losses[blank] = loss
+        return loss
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,14 +160,19 @@ def prefers_order(item: Item, blank: int) -> bool:
     """
     if item.labels.size * math.log(max(item.padded.shape[1] - 1, 1)) < 80:  # Luck could do it.
         return False
-    return item.loss(blank) < 0.8 * replace(item, labels=item.labels[::-1]).loss(blank) < math.inf
+    forwards = item.loss(blank)
+    if forwards == math.inf or frames_needed(item.labels) > item.frames:
+        return False
+    return forwards < 0.8 * replace(item, labels=item.labels[::-1]).loss(blank, forwards / 0.8)
 
 
 def halves_loss(before: Sequence[Item], blank: int, after: Sequence[Item], new_blank: int) -> bool:
     """Whether a repair at least halves the loss. Items that stay infinite are left out."""
-    pairs = [(old.loss(blank), new.loss(new_blank)) for old, new in zip(before, after, strict=True)]
-    comparable = [(old, new) for old, new in pairs if np.isfinite(new)]
-    return sum(new for _, new in comparable) <= sum(old for old, _ in comparable) / 2
+    losses = [item.loss(new_blank) for item in after]
+    enough = 2 * sum(loss for loss in losses if loss < math.inf)
+    # A poor fit takes long to score exactly, and only has to be shown to be poor.
+    pairs = zip(before, losses, strict=True)
+    return sum(old.loss(blank, enough) for old, new in pairs if new < math.inf) >= enough
 
 
 def rates(before: Fit, after: Fit) -> str:

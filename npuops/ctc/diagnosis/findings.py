@@ -6,7 +6,13 @@ from typing import Literal
 
 from ..._util.report import Block, Report, Table, nats, plural
 
-NOTE_CODES = ("half-precision", "zero-probability", "blank-collapse", "other-transcript")
+NOTE_CODES = (
+    "half-precision",
+    "short-lengths",
+    "zero-probability",
+    "blank-collapse",
+    "other-transcript",
+)
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
 """Checks of how a sound call fits: room for the target, and what the model makes of it."""
 
+import math
 from dataclasses import replace
 
-from ..decode import SURE, collapse, shortfall, sureness
+from ..decode import SURE, collapse, shortfall
 from ..emissions import broken_frames, kind_of
-from .case import Case, Item, each_item, fit_of, rates
+from .case import Case, Item, each_item, fit_of, prefers_order, rates
 from .findings import Finding
 
 
@@ -71,8 +72,13 @@ def other_transcript(case: Case, item: Item) -> tuple[Finding, Item] | None:
     if (
         fit.error_rate < 0.6
         or len(heard) < item.labels.size / 10
-        or sureness(item.scores, case.blank) <= SURE
+        or item.sureness(case.blank) <= SURE
     ):
+        return None
+    # A model that is just leaving blank collapse is sure of the few labels that it emits, and
+    # misses the rest. Unlike another text, they still cost it little, or less than backwards.
+    guessing = item.labels.size * math.log(case.classes)
+    if item.loss(case.blank, guessing) <= guessing or prefers_order(item, case.blank):
         return None
     reading = f" It hears {case.vocabulary.text(heard)[:60]!r}." if case.vocabulary else ""
     message = (

@@ -8,7 +8,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from ..._util.dtypes import Array
-from ..decode import SURE, collapse, runs, shortfall, sureness
+from ..decode import SURE, collapse, runs, shortfall
 from .case import Case, Item, each_item, fit_of, halves_loss, prefers_order, rates
 from .findings import Finding
 
@@ -177,7 +177,7 @@ def unknown_tokens(case: Case, item: Item) -> tuple[Finding, Item] | None:
             else 1
         )
     else:  # Without names: one id fills the target, and a confident model never says it.
-        sure = not item.lost and sureness(item.scores, case.blank) > SURE
+        sure = not item.lost and item.sureness(case.blank) > SURE
         swamped = (
             share > 0.6
             and min(labels.size, case.classes) >= 8

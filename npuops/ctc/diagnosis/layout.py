@@ -36,8 +36,11 @@ def _readings(scores: Array, items: int) -> Iterator[_Reading]:
         yield _Reading(unscrambled, mistake, "Use transpose(0, 1), not reshape or view.")
 
 
-def arrange(call: Arguments, vocab_size: int | None) -> tuple[Array, list[Finding]]:
+def arrange(call: Arguments) -> tuple[Array, list[Finding]]:
     """The scores as (T, N, C): as given, unless the shapes or the fit speak for another reading."""
+    if call.listed:
+        return call.scores, []
+    vocab_size = len(call.vocab.choices[0].tokens) if call.vocab else None
     readings = list(_readings(call.scores, len(call.rows)))
     if not readings:
         message = (
@@ -55,7 +58,7 @@ def arrange(call: Arguments, vocab_size: int | None) -> tuple[Array, list[Findin
     def plausibility(reading: _Reading) -> int:
         frames, _, classes = reading.scores.shape
         signs = (
-            vocab_size is not None and classes - vocab_size in (0, 1),
+            vocab_size is not None and classes - vocab_size in (0, 1, 2),
             call.frames is not None and call.frames.max() == frames,
             all(row.max(initial=0) < classes for row in call.rows),
             kind_of(reading.scores[:1]) != "logits",

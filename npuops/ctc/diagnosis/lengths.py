@@ -8,6 +8,8 @@ from ..._util.dtypes import Array
 from .case import Case, Item
 from .findings import Finding
 
+_FEWEST_PADDED, _FEWEST_FRAMES, _SAMPLED_FRAMES, _FEW_STEPS = 3, 8, 64, 8
+
 
 def _padding_at_end(item: Item) -> int:
     """The number of final frames that no model made: zeros, or one value for every class."""
@@ -15,7 +17,31 @@ def _padding_at_end(item: Item) -> int:
         return 0
     varied = np.flatnonzero(item.scores.min(1) != item.scores.max(1))
     count = item.frames - 1 - int(varied[-1]) if varied.size else 0
-    return count if count >= 3 or not item.scores[-1].any() else 0
+    if not item.scores[-1].any():
+        return count
+    return count if count >= _FEWEST_PADDED and not _is_flat_by_rounding(item.scores[varied]) else 0
+
+
+def _is_flat_by_rounding(scores: Array) -> bool:
+    """Whether frames vary by so few steps of their format that some will not vary at all."""
+    steps = np.diff(np.sort(scores[-_SAMPLED_FRAMES:].clip(-1e30), axis=1), axis=1)
+    spread = np.median(steps.sum(1))
+    return bool(spread < 1 and spread < _FEW_STEPS * steps[steps > 0].min(initial=np.inf))
+
+
+def subsampled_twice(case: Case) -> Case:
+    """No item uses more than half of the frames. An untrained model gives no other sign of it."""
+    room, longest = len(case.items[0].padded), max(item.frames for item in case.items)
+    if not longest or longest > (room + 1) // 2 or room < _FEWEST_FRAMES:
+        return case
+    if not any(np.nan_to_num(item.padded[longest:]).any() for item in case.items):
+        return case  # The rest is padding, and no model's output.
+    message = (
+        f"The longest input length is {longest:,}, of {room:,} frames: the lengths were probably "
+        "subsampled twice. The rest of the speech is never scored, and the loss will stick."
+    )
+    fix = "Use the model's output lengths as they are, unless every item is padded that far."
+    return case.found(Finding("short-lengths", message, fix, case.only_item, longest))
 
 
 def input_lengths(case: Case, given: Array | None) -> Case:

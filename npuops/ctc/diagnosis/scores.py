@@ -11,6 +11,9 @@ from .case import Case, Item, each_item
 from .findings import Finding
 
 _USE_LOG_SOFTMAX = "Apply log_softmax over the last axis, to the logits."
+_CLEAR_EVIDENCE = 10  # Nats. Small logits show as much in one call of 20,000 at most.
+_SAMPLED_FRAMES, _MANY_VALUES = 2000, 12
+_ROUNDED_TO_ZERO, _LEAST_PROBABILITY = 0.02, 1e-3
 
 
 @each_item
@@ -90,13 +93,13 @@ def softmax_twice(case: Case) -> Case:
     raised = np.concatenate([_raised(item.scores) for item in items])
     peaks, sums = raised.max(1), raised.sum(1)
     # An untrained model's frames are flat as well, but have no peak and any sum.
-    exact = np.median(np.abs(sums - 1)) < 0.01 and len(sums) >= 3
+    exact = np.median(np.abs(sums - 1)) < 0.01 and len(sums) >= 3 and np.median(peaks) > 0.2
     peaked = (
         np.median(peaks / sums.clip(1e-9)) > 0.5
         and np.median(peaks) > 0.2
         and min(raised.shape) >= 10
     )
-    if peaks.max() > 1.05 or sums.max() > 1.05 or not (exact or peaked):
+    if peaks.max() > 1.05 or sums.max() > 1.05 or not (exact or peaked or _is_skewed(raised)):
         return case
     message = (
         "Softmax was applied twice: "
@@ -110,6 +113,30 @@ def softmax_twice(case: Case) -> Case:
         case.only_item,
     )
     return case.found(finding, items=repaired)
+
+
+def _is_skewed(raised: Array) -> bool:
+    """Whether flat frames are an untrained model's probabilities, and not its very small logits.
+
+    Logits scatter evenly about each class's mean, and so only the logs of probabilities do.
+    This is the likelihood ratio of those two accounts.
+    """
+    raised = raised[:_SAMPLED_FRAMES].astype(float)
+    frames, classes = raised.shape
+    probabilities = raised + (1 - raised.sum(1, keepdims=True)) / classes
+    rounded = np.unique(raised).size < min(_MANY_VALUES, raised.size / 2)
+    if rounded or frames < 2 or np.mean(probabilities <= 0) > _ROUNDED_TO_ZERO:
+        return False
+    logs = np.log(probabilities.clip(_LEAST_PROBABILITY / classes))
+
+    def variance(values: Array) -> float:
+        return float((values - values.mean(1, keepdims=True)).var(0).mean())
+
+    if not variance(logs) > 0 < variance(probabilities):
+        return False
+    fit = frames * (classes - 1) / 2 * np.log(variance(probabilities) / variance(logs))
+    jacobian = frames * np.log(classes) + logs.sum()
+    return bool(fit - jacobian > _CLEAR_EVIDENCE)
 
 
 def _raised(scores: Array) -> Array:

@@ -1,22 +1,29 @@
 """An alignment as JSON, CSV, CTM, subtitles or a Praat TextGrid. A user's words stay plain text."""
 
-import csv
-import html
-import io
 import json
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..._util.files import write_whole
+from ..text.script import bare
+from ..text.vocabulary import run_together
+from .subtitles import as_srt, as_vtt, frame_seconds
+from .tables import as_csv
 
 if TYPE_CHECKING:
-    from ..alignment import Alignment, Span
+    from ..alignment import Alignment
+    from ..spans import Span
 
-_CUE_LETTERS, _CUE_SECONDS, _CUE_PAUSE = 42, 6.0, 0.8
+
+_SPANS = ("words", "tokens", "lines", "untranscribed")
+
+
+def _fields(span: "Span") -> dict[str, Any]:
+    return {name: getattr(span, name) for name in span.__slots__}  # Far quicker than asdict.
 
 
 def as_data(alignment: "Alignment") -> dict[str, Any]:
@@ -25,8 +32,7 @@ def as_data(alignment: "Alignment") -> dict[str, Any]:
     return {
         **{name: getattr(alignment, name) for name in names},
         "frames": len(alignment.path),
-        "words": [asdict(word) for word in alignment.words],
-        "tokens": [asdict(token) for token in alignment.tokens],
+        **{name: list(map(_fields, getattr(alignment, name))) for name in _SPANS},
         "path": alignment.path.tolist(),
     }
 
@@ -36,100 +42,73 @@ def _json(alignment: "Alignment", name: str) -> str:
 
 
 def _csv(alignment: "Alignment", name: str) -> str:
-    out = io.StringIO()
-    writer = csv.DictWriter(
-        out, ["text", "start", "end", "confidence", "regret", "start_seconds", "end_seconds"]
+    header = [
+        "text",
+        "start",
+        "end",
+        "confidence",
+        "regret",
+        "start_seconds",
+        "end_seconds",
+        "spoken",
+    ]
+    rounded = (
+        replace(word, confidence=round(word.confidence, 4), regret=round(word.regret, 4))
+        for word in alignment.words
     )
-    writer.writeheader()
-    for word in alignment.words:
-        # After an apostrophe a spreadsheet reads no formula.
-        text = "'" * word.text.startswith(("=", "+", "-", "@")) + word.text
-        writer.writerow(
-            asdict(word)
-            | {
-                "text": text,
-                "confidence": round(word.confidence, 4),
-                "regret": round(word.regret, 4),
-            }
-        )
-    return "\ufeff" * (not out.getvalue().isascii()) + out.getvalue()  # Excel needs the mark.
-
-
-def _timed(alignment: "Alignment", spans: "tuple[Span, ...]") -> list[tuple[float, float, "Span"]]:
-    if (seconds := alignment.frame_seconds) is None:
-        raise ValueError(
-            "this format holds seconds, and the frames' length is unknown; "
-            "give frame_seconds (--frame-seconds), such as 0.02"
-        )
-    return [(round(span.start * seconds, 9), round(span.end * seconds, 9), span) for span in spans]
+    return as_csv(header, ([getattr(word, field) for field in header] for word in rounded))
 
 
 def _ctm(alignment: "Alignment", name: str) -> str:
-    recording = re.sub(r"[\s;]", "_", name)
-    return "".join(
-        f"{recording} 1 {start:.3f} {end - start:.3f} {'_'.join(word.text.split())} "
-        f"{word.confidence:.3f}\n"
-        for start, end, word in _timed(alignment, alignment.words)
-    )
-
-
-def phrases(alignment: "Alignment") -> list[str]:
-    """Each word with the free-standing punctuation after it, which has no span of its own."""
-    text, offsets = alignment.transcript.text, [word.offset for word in alignment.transcript.words]
-    gap = "\ufeff▁" + "|" * ("|" not in alignment.vocabulary.pieces)
-    spaced = text.translate(dict.fromkeys(map(ord, gap), " "))
-    cuts = [0, *offsets[1:], len(text)]
-    return [" ".join(spaced[cuts[i] : cuts[i + 1]].split()) for i in range(len(offsets))]
-
-
-def _cues(alignment: "Alignment", decimal: str) -> Iterator[tuple[str, str]]:
-    """Subtitle lines and their times, broken at pauses, at full stops and by length."""
-    cues: list[tuple[float, float, str]] = []
-    for (start, end, _), phrase in zip(
-        _timed(alignment, alignment.words), phrases(alignment), strict=True
-    ):
-        if cues:
-            opened, closed, line = cues[-1]
-            fits = len(line) + len(phrase) < _CUE_LETTERS and end - opened <= _CUE_SECONDS
-            if fits and start - closed <= _CUE_PAUSE and not line.endswith((".", "?", "!")):
-                cues[-1] = opened, end, f"{line} {phrase}"
+    """NIST's tools take words without punctuation, but for hyphens and apostrophes."""
+    recording, transcript = re.sub(r"[^\w-]", "_", name), alignment.transcript
+    seconds, lines = frame_seconds(alignment), []
+    for word, (first, last) in zip(alignment.words, transcript.word_parts.tolist(), strict=True):
+        tokens: list[tuple[str, int, int]] = []
+        for i in transcript.written[first:last]:
+            part, (start, end) = transcript.parts[i], alignment.timing.part_frames[i].tolist()
+            before, typed = transcript.parts[i - 1], transcript.text[part.start : part.end]
+            # Where several words are said for one, or a word for a sign, those are the tokens.
+            stands_in = any(
+                p.start == part.start
+                for p in transcript.parts[max(i - 1, 0) : i + 2]
+                if p is not part
+            )
+            token = part.key.lower() if stands_in or typed == "&" else bare(typed).replace("’", "'")
+            if not part.spoken or part.role == "wildcard" or not token:
                 continue
-        cues.append((start, end, phrase))
-    for start, end, line in cues:
-        yield f"{_clock(start, decimal)} --> {_clock(end, decimal)}", line
+            if tokens and transcript.text[before.end : part.start] == "-":
+                earlier, start, _ = tokens.pop()
+                token = f"{earlier}-{token}"
+            tokens.append(("_".join(token.split()), start, end))
+        lines += [
+            f"{recording} 1 {start * seconds:.3f} {(end - start) * seconds:.3f} {token} "
+            f"{word.confidence:.3f}\n"
+            for token, start, end in tokens
+        ]
+    return "".join(lines)
 
 
-def _clock(seconds: float, decimal: str) -> str:
-    whole, milliseconds = divmod(round(seconds * 1000), 1000)
-    return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}{decimal}{milliseconds:03}"
-
-
-def _srt(alignment: "Alignment", name: str) -> str:
-    cues = enumerate(_cues(alignment, ","), 1)
-    return "".join(
-        f"{number}\n{times}\n{_without_markup(line)}\n\n" for number, (times, line) in cues
-    )
-
-
-def _without_markup(line: str) -> str:
-    """SRT has no escapes of its own, so only what a player would take for markup gets HTML's."""
-    tags = re.sub(r"<(?=[/\w])|(?<=--)>|&(?=#?\w+;)", lambda match: html.escape(match[0]), line)
-    return tags.replace("{\\", "&#123;\\")
-
-
-def _vtt(alignment: "Alignment", name: str) -> str:
-    cues = (
-        f"{times}\n{html.escape(line, quote=False)}\n\n" for times, line in _cues(alignment, ".")
-    )
-    return "WEBVTT\n\n" + "".join(cues)
+def _intervals(spans: "Sequence[Span]", seconds: float) -> list[tuple[float, float, str]]:
+    """The spoken spans in seconds. Praat allows no overlap, so words that share a token are one."""
+    intervals: list[tuple[float, float, str]] = []
+    for span in spans:
+        start, end, text = round(span.start * seconds, 9), round(span.end * seconds, 9), span.text
+        if span.spoken and intervals and start < intervals[-1][1]:
+            start, _, earlier = intervals.pop()
+            text = earlier + text if run_together(earlier, text) else f"{earlier} {text}"
+        if span.spoken:
+            intervals.append((start, end, text))
+    return intervals
 
 
 def _textgrid(alignment: "Alignment", name: str) -> str:
+    seconds = frame_seconds(alignment)
     tiers = {
-        "words": _timed(alignment, alignment.words),
-        "tokens": _timed(alignment, alignment.tokens),
+        "words": _intervals(alignment.words, seconds),
+        "tokens": _intervals(alignment.tokens, seconds),
     }
-    length = round(len(alignment.path) * (alignment.frame_seconds or 0), 9)
+    length = round(len(alignment.path) * seconds, 9)
     extent = ["xmin = 0", f"xmax = {length}"]
     lines = [
         'File type = "ooTextFile"',
@@ -142,10 +121,7 @@ def _textgrid(alignment: "Alignment", name: str) -> str:
     ]
     for number, (tier, spans) in enumerate(tiers.items(), 1):
         intervals, covered = [], 0.0
-        for start, end, text in [
-            *((a, b, span.text) for a, b, span in spans),
-            (length, length, ""),
-        ]:
+        for start, end, text in [*spans, (length, length, "")]:
             intervals += [
                 part for part in ((covered, start, ""), (start, end, text)) if part[0] < part[1]
             ]
@@ -171,8 +147,8 @@ FORMATS: dict[str, Callable[["Alignment", str], str]] = {
     ".json": _json,
     ".csv": _csv,
     ".ctm": _ctm,
-    ".srt": _srt,
-    ".vtt": _vtt,
+    ".srt": lambda alignment, _: as_srt(alignment),
+    ".vtt": lambda alignment, _: as_vtt(alignment),
     ".textgrid": _textgrid,
 }
 

@@ -1,29 +1,23 @@
 """A transcript, given as text, tokens or ids, as labels and words."""
 
-import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from ..._util.batches import as_labels
 from ..._util.dtypes import INT64, Array
-from ...ops.ctc_batch import as_labels, whole_numbers
+from ...ops.ctc_batch import whole_numbers
 from ..decode import collapse, shortfall
-from .spelling import Spelled, Speller
-from .vocabulary import WILDCARD, WORD_START, Vocabulary
+from .pieces import with_labels
+from .script import is_unspaced
+from .spelling import OPEN_ROLES, Part, Speller
+from .typed import Stretch, typed_one_by_one, words_and_parts
+from .vocabulary import WILDCARD, Unit, Vocabulary, joined
 
-_SINGLE_QUOTED = re.compile(r"(?<!\w)‘([^‘]*?)’(?!\w)")
-
-
-@dataclass(frozen=True, slots=True)
-class Word:
-    """A word as the user spelled it: where it starts in the text, and its range of labels."""
-
-    text: str
-    offset: int
-    first: int
-    last: int  # Exclusive.
+_MOST_QUOTED = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,40 +25,139 @@ class Transcript:
     """The labels to align, and how they came about."""
 
     text: str
+    vocabulary: Vocabulary
     labels: Array
-    words: tuple[Word, ...]
+    parts: Sequence[Part]
+    ranges: Array  # Each part's first label and the one after its last, (parts, 2).
+    words: Array  # Each written word's start and end in the text, (words, 2).
+    heard: Sequence[Unit]  # The model's own reading, to which the text was fitted.
+    one_case: bool = False  # Whether that reading says nothing about capitals.
     set_aside: tuple[str, ...] = ()  # Punctuation that the vocabulary lacks.
     notes: tuple[str, ...] = ()
 
+    @cached_property
+    def written(self) -> list[int]:
+        """The numbers of the parts that are in the text."""
+        return [i for i, part in enumerate(self.parts) if part.role != "untranscribed"]
 
-def read_transcript(transcript: Any, vocabulary: Vocabulary, best: Array) -> Transcript:
+    @cached_property
+    def word_parts(self) -> Array:
+        """Each word's first part and the one after its last, among the written ones."""
+        return _parts_within(self.words, [self.parts[i] for i in self.written])
+
+    def word_at(self, offset: int) -> int:
+        """The number of the word that holds a character of the text, or else of the next word."""
+        return int(self.words[:, 1].searchsorted(offset, "right"))
+
+    def with_parts(self, parts: Sequence[Part], frames: int, ends: Sequence[int]) -> "Transcript":
+        """With other parts. `ends` holds the first and the last label that the model emits."""
+        labels, ranges = assembled(parts, self.vocabulary)
+        delimiter, notes = (
+            self.vocabulary.delimiter,
+            [n for n in self.notes if "delimiter" not in n],
+        )
+        if delimiter is not None and labels:
+            # No text shows a delimiter at either end, yet some models emit one there.
+            typed = self.text.strip() if self.vocabulary.token(delimiter) == "|" else ""
+            absorbing = [
+                part.role in ("wildcard", "untranscribed") for part in parts if part.spoken
+            ]
+            lead = (delimiter in ends[:1] or typed.startswith("|")) and not absorbing[0]
+            final = (delimiter in ends[-1:] or typed.endswith("|")) and not absorbing[-1]
+            longer = [delimiter] * lead + labels + [delimiter] * final
+            if (lead or final) and not shortfall(np.array(longer), frames):
+                labels, ranges = longer, ranges + lead
+                which = "leading and a final" if lead and final else "leading" if lead else "final"
+                notes.append(f"A {which} word delimiter is used, as the model emits it.")
+        return replace(
+            self, labels=np.array(labels, INT64), parts=parts, ranges=ranges, notes=tuple(notes)
+        )
+
+
+def assembled(parts: Sequence[Part], vocabulary: Vocabulary) -> tuple[list[int], Array]:
+    """The labels of some parts, with delimiters between them, and each part's range of those.
+
+    Wildcards in a row are one label, and an unread part has none.
+    """
+    delimiter = None if vocabulary.one_by_one == "bars" else vocabulary.delimiter
+    labels: list[int] = []
+    edges: list[int] = []
+    first, previous = 0, None
+    for _, _, _, role, own, delimited, spoken in parts:
+        if not spoken:
+            edges += len(labels), len(labels)
+            continue
+        if own and not (role in OPEN_ROLES and previous in OPEN_ROLES):
+            # A typed * also absorbs the delimiter after it, and so may stand for no speech.
+            if delimited and delimiter is not None and previous not in (None, "wildcard"):
+                labels.append(delimiter)
+            first = len(labels)
+            labels += own
+        edges += first, len(labels)
+        previous = role
+    return labels, np.array(edges, INT64).reshape(-1, 2)
+
+
+def read_transcript(
+    transcript: Any, vocabulary: Vocabulary, best: Array, spoken: Mapping[str, str] | None = None
+) -> Transcript:
     """Text is fitted to the model, whose likeliest classes are `best`. Labels stay as given."""
+    heard = collapse(best, vocabulary.blank)
+    given = as_text_or_row(transcript)
+    if isinstance(given, str):
+        return _from_text(given, vocabulary, heard, len(best), {} if spoken is None else spoken)
+    if given and isinstance(given[0], str):
+        return _from_labels(_token_labels(given, vocabulary, heard), vocabulary, heard)
+    labels, classes = np.array(given, INT64), len(vocabulary.tokens)
+    wrong = np.flatnonzero((labels < 0) | (labels >= classes) | (labels == vocabulary.blank))
+    if wrong.size:
+        raise ValueError(
+            f"label {wrong[0]} of the transcript is {labels[wrong[0]]}; use classes from 0 to "
+            f"{classes - 1} other than the blank, {vocabulary.blank}, and no padding"
+        )
+    return _from_labels(given, vocabulary, heard)
+
+
+def labels_for_loss(transcript: Any, vocabulary: Vocabulary, best: Array) -> Array:
+    """A transcript's labels for the loss itself, which knows no wildcard."""
+    read = read_transcript(transcript, vocabulary, best)
+    if open_parts := [part.key for part in read.parts if part.role in OPEN_ROLES]:
+        raise ValueError(
+            f"the vocabulary cannot spell {_quoted(open_parts)}, and the loss has no wildcard; "
+            "write such words as they are said"
+        )
+    return read.labels
+
+
+def as_text_or_row(transcript: Any) -> str | list[Any]:
+    """A transcript as text, a list of tokens or a list of ids."""
+    if isinstance(transcript, bytes):
+        return transcript.decode()
     if isinstance(transcript, str):
-        return _from_text(transcript, vocabulary, best)
+        return str(transcript)
     given = as_labels(transcript)
+    if given.ndim == 0 and given.dtype.kind in "US":
+        return as_text_or_row(given.item())
     if given.ndim == 2 and len(given) == 1:
         given = given[0]
     if given.ndim != 1:
         raise ValueError(
             f"the transcript has shape {given.shape}; pass text, or one list of tokens or ids"
         )
-    if given.dtype.kind == "U":
-        return from_labels(token_labels(given.tolist(), vocabulary), vocabulary)
-    labels, classes = whole_numbers(given, "the transcript"), len(vocabulary.tokens)
-    if (
-        wrong := np.flatnonzero((labels < 0) | (labels >= classes) | (labels == vocabulary.blank))
-    ).size:
-        raise ValueError(
-            f"label {wrong[0]} of the transcript is {labels[wrong[0]]}; use classes from 0 to "
-            f"{classes - 1} other than the blank, {vocabulary.blank}, and no padding"
-        )
-    return from_labels(labels.tolist(), vocabulary)
+    return (given if given.dtype.kind == "U" else whole_numbers(given, "the transcript")).tolist()
 
 
-def token_labels(tokens: list[str], vocabulary: Vocabulary) -> list[int]:
-    """The ids of some tokens."""
+def _quoted(items: Sequence[str]) -> str:
+    distinct = list(dict.fromkeys(items))
+    more = ", ..." if len(distinct) > _MOST_QUOTED else ""
+    return ", ".join(repr(item[:40]) for item in distinct[:_MOST_QUOTED]) + more
+
+
+def _token_labels(tokens: list[str], vocabulary: Vocabulary, heard: list[int]) -> list[int]:
     ids = {WILDCARD: vocabulary.wildcard, **vocabulary.ids}
-    if unknown := [token for token in dict.fromkeys(tokens) if token not in ids]:
+    if vocabulary.ids.get(WILDCARD) not in heard and not vocabulary.writes_stars:
+        ids[WILDCARD] = vocabulary.wildcard
+    if unknown := [token for token in tokens if token not in ids]:
         raise ValueError(
             f"the vocabulary has no label for {_quoted(unknown)}; "
             "pass the model's tokens and vocab, or join words into one string"
@@ -72,90 +165,103 @@ def token_labels(tokens: list[str], vocabulary: Vocabulary) -> list[int]:
     return [ids[token] for token in tokens]
 
 
-def from_labels(labels: list[int], vocabulary: Vocabulary) -> Transcript:
-    """The transcript that labels spell."""
-    words, offset = [], 0
-    for first, last in vocabulary.word_bounds(labels):
-        if text := vocabulary.text(labels[first:last]):
-            words.append(Word(text, offset, first, last))
-            offset += len(text) + 1
-    return Transcript(" ".join(word.text for word in words), np.array(labels, INT64), tuple(words))
+def _from_labels(labels: list[int], vocabulary: Vocabulary, heard: list[int]) -> Transcript:
+    """The transcript that labels spell. Phonemes, and letters without a delimiter, stand apart."""
+    if vocabulary.ids and not vocabulary.subwords:
+        tokens = [vocabulary.token(label) for label in labels if label != vocabulary.delimiter]
+        long = sum(token.isascii() and token[1:].isalnum() for token in tokens)
+        undelimited = vocabulary.delimiter is None and not any(map(is_unspaced, tokens))
+        if long > len(tokens) / 4 or undelimited:
+            barred = vocabulary.delimiter in labels
+            vocabulary = replace(vocabulary, one_by_one="bars" if barred else "spaces")
+    elif not vocabulary.ids:
+        vocabulary = replace(vocabulary, one_by_one="spaces")
+    units = vocabulary.units(labels)
+    parts: list[Part] = []
+    end = 0
+    for unit in units:
+        start = end + (unit.spaced and bool(parts))
+        end, own = start + len(unit.text), tuple(labels[unit.first : unit.last])
+        role: Any = "wildcard" if vocabulary.wildcard in own else "spelled"
+        parts.append(Part(start, end, unit.text, role, own, unit.spaced))
+    words: list[Stretch] = []
+    for before, part in zip([None, *parts], parts, strict=False):
+        if vocabulary.one_by_one != "bars":
+            words.append((part.start, part.end))
+        elif part.key != "|":
+            start = words.pop()[0] if before and before.key != "|" else part.start
+            words.append((start, part.end))
+    ranges = np.array([(unit.first, unit.last) for unit in units], INT64).reshape(-1, 2)
+    return Transcript(
+        joined(units),
+        vocabulary,
+        np.array(labels, INT64),
+        parts,
+        ranges,
+        np.array(words, INT64).reshape(-1, 2),
+        vocabulary.units(heard),
+    )
 
 
-def _quoted(items: list[str]) -> str:
-    return ", ".join(map(repr, items[:30])) + ", ..." * (len(items) > 30)
-
-
-def _from_text(text: str, vocabulary: Vocabulary, best: Array) -> Transcript:
+def _from_text(
+    text: str, vocabulary: Vocabulary, heard: list[int], frames: int, spoken: Mapping[str, str]
+) -> Transcript:
     if not vocabulary.ids:
         raise ValueError(
             "the transcript is text, but there is no vocabulary; pass vocab, or pass ids"
         )
-    heard = collapse(best, vocabulary.blank)
-    cuts = from_labels(heard, vocabulary).words if vocabulary.subwords else ()
-    spell = cache(Speller(vocabulary, {w.text: tuple(heard[w.first : w.last]) for w in cuts}).spell)
-    # Paired single quotes are not apostrophes. As double quotes they are set aside.
-    plain = text if '"' in vocabulary.ids else _SINGLE_QUOTED.sub(r'"\1"', text)
-    gaps = re.escape(WORD_START + "|" * ("|" not in vocabulary.pieces))
-    star = "" if WILDCARD in vocabulary.ids else re.escape(WILDCARD)
-    pattern = f"{star}+|" * bool(star) + rf"[^\s\ufeff{gaps}{star}]+"
+    if typed_one_by_one(text, vocabulary):
+        barred = "|" in text.strip("| \r\n") and vocabulary.delimiter is not None
+        vocabulary = replace(vocabulary, one_by_one="bars" if barred else "spaces")
+    units = vocabulary.units(heard)
+    speller = Speller(vocabulary, units)
+    stretches, parts = words_and_parts(text, speller, spoken)
+    parts = with_labels(parts, vocabulary, units, heard)
+    _require_spellable(parts, list(speller.missing))
 
-    labels: list[int] = []
-    words, set_aside, missing = [], "", dict[str, str]()
-    for match in re.finditer(pattern, plain):
-        typed = text[match.start() : match.end()]
-        spelled = (
-            Spelled((vocabulary.wildcard,)) if star and typed[0] == WILDCARD else spell(match[0])
+    words = np.array(stretches, INT64).reshape(-1, 2)
+    first, last = _parts_within(words, parts).T
+    notes = []
+    if speller.simplified:
+        notes.append(
+            "Read without their marks, as the vocabulary lacks them: "
+            f"{_quoted(list(speller.simplified))}."
         )
-        set_aside += "".join(
-            t for t, p in zip(typed, match[0], strict=True) if p in spelled.set_aside
+    if vocabulary.subwords:
+        notes.append(
+            "The text was cut into subwords here; pass ids or tokens for the tokenizer's own cut."
         )
-        missing = dict.fromkeys(spelled.missing, typed) | missing if spelled.missing else missing
-        if not spelled.labels:
-            continue
-        # A wildcard also absorbs the delimiter after it.
-        if labels and labels[-1] != vocabulary.wildcard and vocabulary.delimiter is not None:
-            labels.append(vocabulary.delimiter)
-        words.append(Word(typed, match.start(), len(labels), len(labels) + len(spelled.labels)))
-        labels += spelled.labels
-    if missing:
-        raise ValueError(
-            f"the vocabulary lacks {_quoted(sorted(missing))} (in "
-            f"{_quoted(sorted(set(missing.values())))}); "
-            "spell numbers out, respell those words, or put * in their place"
-        )
-    notes = (
-        "The text was cut into subwords here; pass ids or tokens for the tokenizer's own cut.",
-    )
-    result = Transcript(
+    empty = np.zeros((0, 2), INT64)
+    unlabelled = Transcript(
         text,
-        np.array(labels, INT64),
-        tuple(words),
-        tuple(dict.fromkeys(set_aside)),
-        notes * vocabulary.subwords,
+        vocabulary,
+        empty[:, 0],
+        (),
+        empty,
+        words[first < last],
+        units,
+        speller.one_case,
+        tuple(speller.set_aside),
+        tuple(notes),
     )
-    return _with_outer_delimiters(result, vocabulary, heard, len(best))
+    return unlabelled.with_parts(parts, frames, heard[:1] + heard[-1:])
 
 
-def _with_outer_delimiters(
-    transcript: Transcript, vocabulary: Vocabulary, heard: list[int], frames: int
-) -> Transcript:
-    """Some models emit a delimiter before the first word or after the last. No text shows it."""
-    delimiter, labels = vocabulary.delimiter, transcript.labels
-    if delimiter is None or not labels.size:
-        return transcript
-    typed = transcript.text.strip() if vocabulary.token(delimiter) == "|" else ""
-    lead = labels[0] != vocabulary.wildcard and (heard[:1] == [delimiter] or typed.startswith("|"))
-    final = labels[-1] != vocabulary.wildcard and (heard[-1:] == [delimiter] or typed.endswith("|"))
-    longer = np.pad(labels, (int(lead), int(final)), constant_values=delimiter)
-    if not (lead or final) or shortfall(longer, frames):
-        return transcript
-    which = " and a ".join(["leading"] * bool(lead) + ["final"] * bool(final))
-    return replace(
-        transcript,
-        labels=longer,
-        words=tuple(Word(w.text, w.offset, w.first + 1, w.last + 1) for w in transcript.words)
-        if lead
-        else transcript.words,
-        notes=(*transcript.notes, f"A {which} word delimiter is used, as the model emits it."),
-    )
+def _parts_within(words: Array, parts: Sequence[Part]) -> Array:
+    starts = np.array([part.start for part in parts], INT64)
+    ends = np.array([part.end for part in parts], INT64)
+    first, last = ends.searchsorted(words[:, 0], "right"), starts.searchsorted(words[:, 1])
+    return np.column_stack([first, last])
+
+
+def _require_spellable(parts: Sequence[Part], missing: list[str]) -> None:
+    """A few words may lie outside the vocabulary. If most do, it is the wrong vocabulary."""
+    lacking = [part.key for part in parts if part.role == "unchecked"]
+    if 2 * len(lacking) <= len(parts):
+        return
+    if 2 * len("".join(lacking)) > sum(len(part.key) for part in parts):
+        raise ValueError(
+            f"the vocabulary lacks {_quoted(sorted(missing) or lacking)} (in "
+            f"{_quoted(lacking)}), and so most of the text; pass this model's vocabulary, "
+            "or write the words as they are said"
+        )

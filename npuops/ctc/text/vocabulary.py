@@ -1,24 +1,43 @@
-"""A model's classes: their tokens, the blank, and how words are kept apart."""
+"""A model's classes: their tokens, the blank, and the text that a row of labels spells."""
 
 import re
-from collections.abc import Iterable, Mapping
+import string
+import unicodedata
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ..._util.dtypes import Array
-from ..._util.shapes import as_int
-from ...ops.ctc_batch import checked_blank
+from .script import UNIT, is_unspaced
 
 WILDCARD = "*"
 WORD_START = "▁"
+SPECIAL = re.compile(r"<(?!0x[0-9A-F]{2}>).+>|\[.+\]")
+BLANK = re.compile(r"[<\[](blank|blk|ctc_blank|eps|epsilon|b)[>\]]", re.IGNORECASE)
+PAD = re.compile(r"[<\[]pad[>\]]", re.IGNORECASE)
 _DELIMITERS = (" ", "|", "<space>", "<sp>", WORD_START, "")
-_SPECIAL = re.compile(r"<.+>|\[.+\]")
-_BLANK = re.compile(r"[<\[](blank|blk|ctc_blank|eps|epsilon|b)[>\]]", re.IGNORECASE)
-_PAD = re.compile(r"[<\[]pad[>\]]", re.IGNORECASE)
-_BLANK_AT_AN_END = ("", "-", "_", "ε", "∅", "<s>")  # As torchaudio, DeepSpeech and fairseq have it.
+_BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
+_MANY_SIGNS, _FULL_KEYBOARD = 8, 24  # Of ASCII's 32.
+
+# Byte-level BPE shows a printable byte as itself, and the others as U+0100 and up.
+_PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
+_BYTE_OF = {chr(byte): byte for byte in _PRINTABLE} | {
+    chr(256 + n): byte for n, byte in enumerate(b for b in range(256) if b not in _PRINTABLE)
+}
+
+Style = Literal["letters", "sentencepiece", "wordpiece", "byte-level"]
+
+
+class Unit(NamedTuple):
+    """A word, or a character of a script without spaces, among some labels."""
+
+    text: str
+    first: int
+    last: int  # Exclusive. Characters that one token spells have the same labels.
+    spaced: bool  # Whether a space comes before it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,149 +47,174 @@ class Vocabulary:
     tokens: tuple[str, ...]
     blank: int
     ids: Mapping[str, int]  # The named tokens, less the blank.
+    note: str | None = None  # What was assumed about the order of the classes.
+    # As phonemes are written: "K AE1 T", or with the delimiter shown, "DH AH0 | K AE1 T".
+    one_by_one: Literal["spaces", "bars"] | None = None
 
     @cached_property
+    def style(self) -> Style:
+        """How the tokens mark where a word starts."""
+        long = [token for token in self.ids if len(token) > 1]
+        if any(token.startswith(WORD_START) for token in long):
+            return "sentencepiece"
+        if any(token.startswith("Ġ") for token in long):
+            return "byte-level"
+        continued = any(token.startswith("##") and token.strip("#") for token in long)
+        return "wordpiece" if continued else "letters"
+
+    @property
     def subwords(self) -> bool:
         """Whether tokens carry the mark that starts a word."""
-        return any(len(token) > 1 and token.startswith(WORD_START) for token in self.ids)
+        return self.style != "letters"
+
+    @cached_property
+    def _signs(self) -> int:
+        return 0 if self.subwords else sum(sign in self.ids for sign in string.punctuation)
+
+    @property
+    def for_print(self) -> bool:
+        """Whether it spells printed text, in which `|` is a character like any other."""
+        return self._signs >= _FULL_KEYBOARD
+
+    @property
+    def writes_stars(self) -> bool:
+        """Whether it has `*` as a character. Among letters alone, that class is a wildcard."""
+        return WILDCARD in self.ids and self._signs >= _MANY_SIGNS
 
     @cached_property
     def delimiter(self) -> int | None:
         """The class that stands between words."""
-        return (
-            None
-            if self.subwords
-            else next((self.ids[t] for t in _DELIMITERS if t in self.ids), None)
-        )
+        names = [name for name in _DELIMITERS if not (name == "|" and self.for_print)]
+        found = [self.ids[name] for name in names if name in self.ids]
+        return found[0] if found and not self.subwords else None
 
     @cached_property
     def unknown(self) -> int | None:
         """The class that a tokenizer gives to what it cannot spell."""
-        return next(
-            (i for token, i in self.ids.items() if token.lower() in ("<unk>", "[unk]")), None
-        )
-
-    @cached_property
-    def pieces(self) -> Mapping[str, int]:
-        """The tokens that text is spelled with."""
-        return {
-            t: i for t, i in self.ids.items() if i != self.delimiter and not _SPECIAL.fullmatch(t)
-        }
+        return next((i for t, i in self.ids.items() if t.lower() in ("<unk>", "[unk]")), None)
 
     @property
     def wildcard(self) -> int:
         """The label, one past the classes, that matches any speech."""
         return len(self.tokens)
 
+    @property
+    def marks_words(self) -> bool:
+        """Whether labels show where words end."""
+        return self.subwords or self.delimiter is not None or self.one_by_one is not None
+
+    @cached_property
+    def surfaces(self) -> list[bytes]:
+        """Each label's text in UTF-8, since a token may hold only a part of a character."""
+        return [*map(self._surface, range(len(self.tokens))), b" * "]
+
+    def _surface(self, label: int) -> bytes:
+        token = self.tokens[label]
+        if label == self.delimiter:
+            return b" "
+        if byte := _BYTE_TOKEN.fullmatch(token):
+            return bytes.fromhex(byte[1])
+        if SPECIAL.fullmatch(token):
+            inside_word = label == self.unknown and self.style != "wordpiece"
+            return (token if inside_word else f" {token} ").encode()
+        if self.style == "byte-level" and set(token) <= _BYTE_OF.keys():
+            return bytes(_BYTE_OF[char] for char in token)
+        if self.style == "wordpiece" and token != WORD_START:
+            token = token[2:] if token.startswith("##") else f" {token}"
+        return token.replace(WORD_START, " ").encode(errors="replace")
+
+    @cached_property
+    def pieces(self) -> Mapping[bytes, int]:
+        """The label of each surface that text is spelled with."""
+        usable = [
+            label
+            for token, label in self.ids.items()
+            if label != self.delimiter and not SPECIAL.fullmatch(token)
+        ]
+        # A token of its own wins over the same byte as a fallback.
+        usable.sort(key=lambda label: not _BYTE_TOKEN.fullmatch(self.tokens[label]))
+        return {self.surfaces[label]: label for label in usable}
+
+    @cached_property
+    def alphabet(self) -> frozenset[str]:
+        """The characters that the pieces hold."""
+        return frozenset(b" ".join(self.pieces).decode(errors="ignore")) - {" "}
+
+    @cached_property
+    def longest_piece(self) -> int:
+        """The length of the longest piece, in bytes."""
+        return max(map(len, self.pieces), default=1)
+
+    @cached_property
+    def has_long_tokens(self) -> bool:
+        """Whether some token is more than one character, so that a text has several spellings."""
+        return any(len(self.tokens[label]) > 1 for label in self.pieces.values())
+
     def is_named_blank(self, label: int) -> bool:
         """Whether a class's token says that it is a blank."""
-        return any(pattern.fullmatch(self.tokens[label]) for pattern in (_BLANK, _PAD))
+        return any(pattern.fullmatch(self.tokens[label]) for pattern in (BLANK, PAD))
 
     def token(self, label: int) -> str:
         """One label's token."""
         return WILDCARD if label == self.wildcard else self.tokens[label]
 
-    def text(self, labels: Iterable[int]) -> str:
+    def text(self, labels: Sequence[int]) -> str:
         """What labels spell, with spaces between the words."""
-        tokens = (" " if label == self.delimiter else self.token(label) for label in labels)
-        return self._joint.join(tokens).replace(WORD_START, " ").strip()
+        return joined(self.units(labels))
 
-    @cached_property
-    def _joint(self) -> str:
-        """Letters and subwords run together. Phonemes and bare ids stand apart."""
-        return "" if self.has_words or {*map(len, self.pieces)} == {1} else " "
+    def units(self, labels: Sequence[int]) -> list[Unit]:
+        """The words that labels spell, and their characters where the script has no spaces."""
+        if self.one_by_one or not self.ids:
+            return self._tokens_as_units(labels)
+        surfaces = [self.surfaces[label] for label in labels]
+        text = b"".join(surfaces).decode(errors="surrogateescape")
+        if self.style == "wordpiece":  # BERT makes three words of "don't".
+            text = text.replace(" ' ", "\0'\0")
+        matches = list(UNIT.finditer(text))
+        if not matches:
+            return []
+        starts, ends = np.array([match.span() for match in matches]).T
+        spaced = starts > np.r_[0, ends[:-1]]
+        # A subword's mark, such as a lone ▁, belongs to the word that it starts.
+        marked = starts - (spaced & self.subwords)
+        places = _byte_offsets(text)
+        label_ends = np.fromiter(map(len, surfaces), int, len(surfaces)).cumsum()
+        first = label_ends.searchsorted(places[marked], "right")
+        last = label_ends.searchsorted(places[ends]) + 1
+        texts = [_clean(match[0]) for match in matches]
+        return list(map(Unit, texts, first.tolist(), last.tolist(), spaced.tolist()))
 
-    @property
-    def has_words(self) -> bool:
-        """Whether labels show where words end."""
-        return self.subwords or self.delimiter is not None
-
-    def word_bounds(self, labels: list[int]) -> list[tuple[int, int]]:
-        """Each word's first label and the one after its last. Without words, a label is one."""
-        bounds: list[tuple[int, int]] = []
-        for i, label in enumerate(labels):
-            if label == self.delimiter:
-                continue
-            apart = not self.has_words or self.wildcard in labels[max(i - 1, 0) : i + 1]
-            if (
-                bounds
-                and bounds[-1][1] == i
-                and not apart
-                and not self.token(label).startswith(WORD_START)
-            ):
-                bounds[-1] = bounds[-1][0], i + 1
-            else:
-                bounds.append((i, i + 1))
-        return bounds
-
-
-def _named_classes(vocab: Any, classes: int, blank: int | None) -> dict[int, str]:
-    if isinstance(vocab, str) and re.search(r"\w\.(json|txt|vocab)$", vocab):
-        raise ValueError(f"vocab is the file name {vocab!r}; pass its content, as from json.load")
-    if isinstance(vocab, Mapping):
-        # JSON turns ids into text where they are keys, and people sometimes do it to values.
-        by_id = all(str(key).isdecimal() and isinstance(value, str) for key, value in vocab.items())
-        entries = vocab.items() if by_id else ((i, token) for token, i in vocab.items())
-        pairs = [(int(i) if str(i).isdecimal() else i, token) for i, token in entries]
-    elif isinstance(vocab, str | list | tuple | np.ndarray):
-        # A list that is one short leaves out the blank, wherever that is.
-        gap = blank if blank is not None and len(vocab) == classes - 1 else len(vocab)
-        pairs = [(i + (i >= gap), token) for i, token in enumerate(vocab)]
-    else:
-        raise TypeError(
-            f"vocab is a {type(vocab).__name__}; "
-            "pass a list of tokens, a string of characters, or a token-to-id mapping"
-        )
-    named = {as_int(i, f"the id of {token!r}"): str(token) for i, token in pairs}
-    if len(named) < len(pairs):
-        raise ValueError("the vocabulary gives one id to two tokens; give each its own")
-    # A tokenizer often has added tokens such as <s>, for which the model has no class.
-    named = {i: token for i, token in named.items() if i < classes or not _SPECIAL.fullmatch(token)}
-    if not named or min(named) < 0 or max(named) >= classes:
-        raise ValueError(
-            f"the vocabulary has {len(named)} tokens, with ids up to {max(named, default=0)}, but "
-            f"the emissions have {classes} classes; "
-            "pass this model's vocabulary, and emissions as (frames, classes)"
-        )
-    return named
+    def _tokens_as_units(self, labels: Sequence[int]) -> list[Unit]:
+        spoken = [i for i, label in enumerate(labels) if label != self.delimiter]
+        if spoken and self.one_by_one == "bars":
+            spoken = list(range(spoken[0], spoken[-1] + 1))
+        return [
+            Unit("|" if labels[i] == self.delimiter else self.token(labels[i]), i, i + 1, True)
+            for i in spoken
+        ]
 
 
-def _find_blank(named: dict[int, str], classes: int, best: Array) -> int:
-    left_out = [i for i in range(classes) if i not in named]
-    candidates = [
-        *(i for i, token in named.items() if _BLANK.fullmatch(token)),
-        *(i for i, token in named.items() if _PAD.fullmatch(token)),
-        *(left_out if len(left_out) == 1 else []),
-        *(i for i in (0, classes - 1) if named.get(i) in _BLANK_AT_AN_END),
-    ]
-    if not candidates and left_out:
-        raise ValueError(
-            f"the vocabulary names {len(named)} of the {classes} classes and has no blank token; "
-            "check that it is this model's and has not lost a token such as the space, or name "
-            "the blank"
-        )
-    # Some models have a pad token and another blank. Then the emissions tell which is in use.
-    share = np.bincount(best, minlength=classes) / max(best.size, 1)
-    first, busiest = [*candidates, 0][0], max(candidates, key=share.__getitem__, default=0)
-    return busiest if share[first] < 0.01 and share[busiest] > 0.1 else first
+def joined(units: Sequence[Unit]) -> str:
+    """Some units as text."""
+    return "".join(f" {unit.text}" if unit.spaced else unit.text for unit in units).lstrip(" ")
 
 
-def read_vocabulary(vocab: Any, classes: int, blank: int | None, best: Array) -> Vocabulary:
-    """A vocabulary as users give it, or none. `best` is each frame's likeliest class."""
-    if blank is not None:
-        blank = checked_blank(blank, classes)
-    named = {} if vocab is None else _named_classes(vocab, classes, blank)
-    if 0 < len(named) < classes - 8 and best.size - len(named) in (0, 1):
-        raise ValueError(
-            f"the emissions have {best.size} frames of {classes} classes, and the vocabulary has "
-            f"{len(named)} tokens; transpose them to (frames, classes)"
-        )
-    if blank is None:
-        blank = 0 if vocab is None else _find_blank(named, classes, best)
-    tokens = tuple(
-        named.get(i, "<blank>" if i == blank else str(i) if vocab is None else f"<{i}>")
-        for i in range(classes)
-    )
-    return Vocabulary(
-        tokens, blank, {token: i for i, token in reversed(named.items()) if i != blank}
-    )
+def run_together(left: str, right: str) -> bool:
+    """Whether two neighbouring units need no space between them."""
+    return is_unspaced(left) or is_unspaced(right)
+
+
+def _byte_offsets(text: str) -> Array:
+    """Where each character starts in the text's bytes, and where the last one ends."""
+    if text.isascii():
+        return np.arange(len(text) + 1)
+    return np.cumsum([0, *(len(char.encode(errors="surrogateescape")) for char in text)])
+
+
+def _clean(text: str) -> str:
+    """Composed, and with a replacement character for each byte that spells nothing."""
+    text = text.replace("\0", "")
+    if text.isascii():
+        return text
+    whole = text.encode(errors="surrogateescape").decode(errors="replace")
+    return unicodedata.normalize("NFC", whole)

@@ -8,8 +8,9 @@ import numpy as np
 from ..._util.dtypes import Array
 from ...ctc.decode import greedy, shortfall
 from ...ctc.emissions import read_emissions, to_log_probs
-from ...ctc.text.transcript import read_transcript
-from ...ctc.text.vocabulary import Vocabulary, read_vocabulary
+from ...ctc.text.layouts import read_vocabulary
+from ...ctc.text.transcript import labels_for_loss
+from ...ctc.text.vocabulary import Vocabulary
 from ...ops.ctc_loss import ctc_loss_and_grad
 from ..lettering import caption, write
 from ..look import BLUE, RED, new_figure, panel, picture, shades
@@ -34,15 +35,15 @@ def explore_descent(
     @lru_cache(maxsize=1)
     def train(text: str) -> tuple[Vocabulary, Array, list[float], dict[int, Array]]:
         letters = ["<blank>", *dict.fromkeys(text)]
-        x, _ = read_emissions(
+        x = read_emissions(
             0.5 * np.random.default_rng(0).standard_normal((24, len(letters)))
             if logits is None
             else logits
-        )
+        ).log_probs
         vocabulary = read_vocabulary(
             letters if logits is None else vocab, x.shape[1], blank, x.argmax(1)
         )
-        labels = read_transcript(text, vocabulary, np.full(len(x), vocabulary.blank)).labels
+        labels = labels_for_loss(text, vocabulary, np.full(len(x), vocabulary.blank))
         if problem := shortfall(labels, len(x)):
             raise ValueError(f"the target {problem}; type a shorter one")
         losses, kept = [], dict[int, Array]()

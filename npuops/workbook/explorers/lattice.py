@@ -7,8 +7,8 @@ import numpy as np
 
 from ... import ctc
 from ...ctc.emissions import read_emissions
-from ...ctc.text.transcript import read_transcript
-from ...ctc.text.vocabulary import read_vocabulary
+from ...ctc.text.layouts import read_vocabulary
+from ...ctc.text.transcript import labels_for_loss
 from ..lettering import caption, write
 from ..look import ORANGE, PALE, RED, boxes, new_figure, number, panel, shades
 from ..shell import Explorer, choice, entry, slider
@@ -40,20 +40,20 @@ def explore_lattice(
     emissions: Any = None, target: str = "cat", *, vocab: Any = None, blank: int | None = None
 ) -> Explorer:
     """Type a target, step through the frames, and pick a cell. Without `vocab`, type ids."""
-    log_probs, _ = read_emissions(_EXAMPLE if emissions is None else emissions)
+    log_probs = read_emissions(_EXAMPLE if emissions is None else emissions).log_probs
     best = log_probs.argmax(1)
     vocabulary = read_vocabulary(
-        "-cat" if emissions is None else vocab, log_probs.shape[1], blank, best
+        "-cat" if emissions is None else vocab, log_probs.shape[1], blank, best, target
     )
     figure = new_figure(3.9)
     ax = panel(figure, 0.9, 0.35, 7.9, 3.05, bare=True)
 
     @lru_cache(maxsize=1)
     def lattice_of(text: str) -> ctc.Lattice:
-        spelled = read_transcript(
+        labels = labels_for_loss(
             text if vocabulary.ids else [*map(int, text.split())], vocabulary, best
         )
-        return ctc.lattice(log_probs, spelled.labels, blank=vocabulary.blank)
+        return ctc.lattice(log_probs, labels, blank=vocabulary.blank)
 
     def draw(target: str, layer: str, frame: int, state: int) -> str:
         found = lattice_of(target)

@@ -1,0 +1,180 @@
+"""An alignment as subtitles: cues that end where a reader would pause, in SRT or WebVTT."""
+
+import html
+import re
+import unicodedata
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import regex
+
+from ..text.script import bare, ends_sentence
+from ..text.spelling import ABBREVIATIONS
+from ..text.vocabulary import WILDCARD, WORD_START
+
+if TYPE_CHECKING:
+    from ..alignment import Alignment
+
+_CUE_COLUMNS, _CUE_SECONDS, _CUE_PAUSE = 42, 6.0, 0.8  # A Chinese character fills two columns.
+# What a place is worth for cutting a cue that is too long, in columns of distance from the best.
+_AT_COMMA, _PER_SECOND_OF_PAUSE, _AT_SPACE, _NEVER = 14, 20, 2, 1000
+_BEFORE_JOINING_WORD, _AFTER_LEANING_WORD = 5, 10
+_JOINING = re.compile(
+    "and|but|or|so|that|which|who|where|when|while|because|if|to|in|on|at|for|with|from|by",
+    re.IGNORECASE,
+)
+_LEANING = re.compile(
+    f"{_JOINING.pattern}|of|than|an?|the|my|your|his|its|our|their", re.IGNORECASE
+)
+_TRAILING = regex.compile(r"\p{P}*\s*\Z", regex.REVERSE)
+_THAI_LEADING_VOWELS = tuple("เแโใไ")
+
+
+class _Phrase(NamedTuple):
+    """A spoken word with the punctuation around it, and a space after it if one was typed."""
+
+    text: str
+    start: float
+    end: float
+    closes: bool  # Whether a cue has to end here.
+    abbreviated: bool
+
+
+def frame_seconds(alignment: "Alignment") -> float:
+    """The frames' length, for a format that cannot do without it."""
+    if alignment.frame_seconds is None:
+        raise ValueError(
+            "this format holds seconds, and the frames' length is unknown; "
+            "give frame_seconds (--frame-seconds), such as 0.02"
+        )
+    return alignment.frame_seconds
+
+
+def cues(alignment: "Alignment") -> list[tuple[float, float, str]]:
+    """Each cue's start, end and text."""
+    found, sentence = [], []
+    for phrase in _phrases(alignment):
+        sentence.append(phrase)
+        if phrase.closes:
+            found += [(cue[0].start, cue[-1].end, _text(cue)) for cue in _fitted(sentence)]
+            sentence = []
+    return found
+
+
+def _phrases(alignment: "Alignment") -> Iterator[_Phrase]:
+    seconds, words, vocabulary = frame_seconds(alignment), alignment.words, alignment.vocabulary
+    gaps = (
+        "\ufeff" + WORD_START + ("" if "|" in vocabulary.alphabet or vocabulary.one_by_one else "|")
+    )
+    text = alignment.transcript.text.translate(dict.fromkeys(map(ord, gaps), " "))
+    edges = alignment.transcript.words.tolist()
+    shown = [
+        word.spoken and not (word.heard is not None and not word.text.strip(WILDCARD))
+        for word in words
+    ]
+    for i, (start, end) in enumerate(edges):
+        if not shown[i]:
+            continue
+        last = i + 1 == len(words)
+        # Free-standing punctuation goes with the word before it, or else with its line's first.
+        before = text[edges[i - 1][1] if i else 0 : start]
+        lead = _lines(before)[-1] if not i or len(_lines(before)) > 1 else ""
+        after = _lines(text[end : len(text) if last else edges[i + 1][0]])
+        typed = re.sub(r"\s+", " ", lead + text[start:end] + after[0]).lstrip()
+        core, marks = bare(text[start:end]), _TRAILING.search(typed)[0]
+        abbreviated = marks.strip() == "." and _is_abbreviation(core)
+        stops = ends_sentence(marks) and not abbreviated
+        shares_frames = not last and shown[i + 1] and words[i + 1].start < words[i].end
+        closes = last or len(after) > 1 or not shown[i + 1]
+        if not closes and not shares_frames and not abbreviated:
+            pause = (words[i + 1].start - words[i].end) * seconds
+            closes = stops or "，" in marks or "；" in marks or pause > _CUE_PAUSE
+        yield _Phrase(typed, words[i].start * seconds, words[i].end * seconds, closes, abbreviated)
+
+
+def _lines(text: str) -> list[str]:
+    return re.split(r"\r\n|[\n\r\u2028\u2029]", text)
+
+
+def _is_abbreviation(core: str) -> bool:
+    """A title, an initial, or letters with stops between them."""
+    initial = len(core) == 1 and core.isupper() and core != "I"
+    return core.lower() in ABBREVIATIONS or initial or bool(re.fullmatch(r"(\w\.)+[^\W\d]", core))
+
+
+def _text(phrases: list[_Phrase]) -> str:
+    return "".join(phrase.text for phrase in phrases).strip()
+
+
+def _columns(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(2 if unicodedata.east_asian_width(char) in ("W", "F") else 1 for char in text)
+
+
+def _fitted(phrases: list[_Phrase]) -> Iterator[list[_Phrase]]:
+    """Cut a sentence into cues within the limits: of even length, and at its natural breaks."""
+    columns = np.cumsum([0, *(_columns(phrase.text) for phrase in phrases)]).tolist()
+    breaks = [0.0, *(_worth_as_break(a, b) for a, b in pairwise(phrases))]
+    # The cheapest way to each word: its cost, and where its last cue starts.
+    cheapest = [(0.0, 0)]
+    for end in range(1, len(phrases) + 1):
+        ways: list[tuple[float, int]] = []
+        for start in reversed(range(end)):
+            width = columns[end] - columns[start] - phrases[end - 1].text.endswith(" ")
+            lasts = phrases[end - 1].end - phrases[start].start
+            if ways and (width > _CUE_COLUMNS or lasts > _CUE_SECONDS):
+                break
+            unused = max(0, _CUE_COLUMNS - width)
+            cost = _CUE_COLUMNS / 2 + unused**2 / _CUE_COLUMNS - breaks[start]
+            ways.append((cheapest[start][0] + cost, start))
+        cheapest.append(min(ways))
+    ends = [len(phrases)]
+    while ends[-1]:
+        ends.append(cheapest[ends[-1]][1])
+    return (phrases[start:end] for start, end in pairwise(reversed(ends)))
+
+
+def _worth_as_break(before: _Phrase, after: _Phrase) -> float:
+    word = before.text.strip()
+    if before.abbreviated or after.start < before.end or word.endswith(_THAI_LEADING_VOWELS):
+        return -_NEVER
+    worth = _PER_SECOND_OF_PAUSE * min(after.start - before.end, _CUE_PAUSE / 2)
+    worth += _AT_SPACE if before.text.endswith(" ") else 0
+    if not word.endswith(bare(word)[-1:]):
+        return worth + _AT_COMMA
+    if _LEANING.fullmatch(word):
+        return worth - _AFTER_LEANING_WORD
+    return worth + (_BEFORE_JOINING_WORD if _JOINING.fullmatch(after.text.strip()) else 0)
+
+
+def _times(start: float, end: float, decimal: str) -> str:
+    def clock(seconds: float) -> str:
+        whole, milliseconds = divmod(round(seconds * 1000), 1000)
+        return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}{decimal}{milliseconds:03}"
+
+    return f"{clock(start)} --> {clock(end)}"
+
+
+def as_srt(alignment: "Alignment") -> str:
+    """The text of an .srt file."""
+    return "".join(
+        f"{number}\n{_times(start, end, ',')}\n{_without_markup(text)}\n\n"
+        for number, (start, end, text) in enumerate(cues(alignment), 1)
+    )
+
+
+def _without_markup(line: str) -> str:
+    """SRT has no escapes of its own, so only what a player would take for markup gets HTML's."""
+    tags = re.sub(r"<(?=[/\w])|(?<=--)>|&(?=#?\w+;)", lambda match: html.escape(match[0]), line)
+    return tags.replace("{\\", "&#123;\\")
+
+
+def as_vtt(alignment: "Alignment") -> str:
+    """The text of a .vtt file."""
+    return "WEBVTT\n\n" + "".join(
+        f"{_times(start, end, '.')}\n{html.escape(text, quote=False)}\n\n"
+        for start, end, text in cues(alignment)
+    )
