@@ -1,4 +1,4 @@
-"""Speech and print with real models' emissions. CREDITS.md, beside this file, says whose they are."""
+"""Speech and print with real models' emissions. CREDITS.md says whose they are."""
 
 from dataclasses import dataclass
 from pathlib import Path
