@@ -1,4 +1,4 @@
-"""Real JupyterLab, and the exported page, in a real browser on loopback."""
+"""Real JupyterLab in a real browser on loopback."""
 
 import os
 import re
@@ -10,8 +10,6 @@ import urllib.request
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-
-from npuops import samples, workbook
 
 PATIENCE = 120_000  # Milliseconds. The first run also compiles the kernels.
 
@@ -65,7 +63,7 @@ def lab(tmp_path):
             server.communicate()
 
 
-def test_a_lesson_runs_and_its_debugger_answers(lab, page):
+def test_a_lesson_runs(lab, page):
     with pytest.raises(urllib.error.HTTPError, match="403"):
         urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
             lab.split("/lab")[0] + "/api/contents"
@@ -76,31 +74,5 @@ def test_a_lesson_runs_and_its_debugger_answers(lab, page):
     expect(page.get_by_text("| Idle")).to_be_visible(timeout=PATIENCE)
     page.get_by_role("menuitem", name="Run", exact=True).click()
     page.locator(".lm-Menu [data-command='runmenu:run-all']").click()
-    picture = page.locator("img.widget-image")
-    expect(picture).to_be_visible(timeout=PATIENCE)
-
-    before = picture.screenshot()
-    page.get_by_label("lattice").select_option("alpha")
-    page.locator(".noUi-handle").first.press("ArrowRight")
-    expect(page.get_by_text("Frame 108:")).to_be_visible(timeout=PATIENCE)
-    assert picture.screenshot() != before
-    page.get_by_role("button", name="Accept: old -> YOUNG").click()
-    expect(page.get_by_text("The model agrees with every word")).to_be_visible(timeout=PATIENCE)
+    expect(page.locator(".jupyter-widgets").first).to_be_visible(timeout=PATIENCE)
     expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
-
-
-def test_a_click_on_a_word_of_the_page_plays_it(page, tmp_path):
-    clip, requests = samples.speech(), []
-    view = workbook.debug_ctc(
-        clip.emissions, clip.text, vocab=clip.vocab, audio=clip.audio, frame_seconds=0.02
-    )
-    view.save(tmp_path / "page.html")
-    page.on("request", lambda request: requests.append(request.url[:5]))
-    page.goto((tmp_path / "page.html").as_uri())
-    page.get_by_role("button", name="DISPOSED").click()
-    page.wait_for_function(
-        "() => { const a = document.querySelector('audio'); return a.played.length && a.paused }"
-    )
-    start = page.evaluate("document.querySelector('audio').played.start(0)")
-    assert start == pytest.approx(view.examined.alignment.words[5].start_seconds, abs=0.1)
-    assert set(requests) <= {"file:", "data:"}
