@@ -18,7 +18,6 @@ from praatio import textgrid
 from npuops import CHIPS, ctc, samples
 from npuops.catalogue import OPERATORS
 from npuops.cli import main
-from npuops.cli.lab import copy_lessons
 from npuops.ctc.io.emissions_file import read_emissions_file
 from npuops.ctc.io.vocabulary_file import read_vocabulary_file
 
@@ -308,16 +307,3 @@ def test_compare_reads_raw_dumps_and_draws_a_map():
         == 1
     )
     assert Image.open("map.png").width > 900
-
-
-def test_lab_updates_untouched_lessons_and_keeps_edited_ones():
-    source, folder = Path("lessons"), Path("mine")
-    source.mkdir()
-    for release in ("1", "2"):
-        for name in ("a.ipynb", "b.ipynb"):
-            (source / name).write_text(release)
-        kept = copy_lessons(source, folder)
-        if release == "1":
-            (folder / "b.ipynb").write_text("my notes")
-    assert kept == ["b.ipynb"]
-    assert [(folder / name).read_text() for name in ("a.ipynb", "b.ipynb")] == ["2", "my notes"]

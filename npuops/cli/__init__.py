@@ -18,6 +18,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for module in (lab, explain, ctc, corpus, compare):
         module.add_to(commands)
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments[:1] == ["lab"]:
+        arguments = lab.with_values_joined(arguments)
     options, unknown = parser.parse_known_args(arguments)
     options.unknown = unknown
     if options.unknown and options.command != "lab":  # Those are JupyterLab's.
