@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from .._util.report import Block, as_html
 from .look import DPI, WIDTH, png_of, wipe
+from .still import display_with_still
 
 Draw = Callable[..., str | Sequence[Block]]
 
@@ -157,3 +158,6 @@ class Explorer:
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
         still = {"image/png": base64.b64encode(self.png).decode(), "text/plain": repr(self)}
         return {**self.widget._repr_mimebundle_(), **still}
+
+    def _ipython_display_(self) -> None:
+        display_with_still(self._repr_mimebundle_())
