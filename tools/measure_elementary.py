@@ -16,8 +16,8 @@ from npuops.kernels._simd import LANES, elementary, lanewise, load, store
 FUNCTIONS = {
     "exp": (np.exp, lambda x: x == x),
     "log": (np.log, lambda x: x == x),
-    "log1p_small": (np.log1p, lambda x: (x >= 1e-30) & (x <= 2)),
-    "exp_of_gap": (np.exp, lambda x: (x >= -1) & (x <= 0)),
+    "fast_log1p": (np.log1p, lambda x: (x >= 1e-30) & (x <= 2)),
+    "fast_exp": (np.exp, lambda x: (x >= -1) & (x <= 2)),
 }
 
 
@@ -28,7 +28,7 @@ def compiled(name: str) -> Callable[[Array, Array], None]:
     @numba.njit
     def apply(x: Array, out: Array) -> None:
         for i in range(0, x.size, LANES):
-            store(out, i, 1, x.size - i, function(load(x, i, 1, x.size - i, x, 1)))
+            store(out, i, 1, x.size - i, function(load(x, i, 1, x.size - i)))
 
     return apply
 

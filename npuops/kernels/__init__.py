@@ -6,6 +6,8 @@ Each name loads on first use, so that planning a call never pays for Numba's imp
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from ._fork import importing
+
 if TYPE_CHECKING:
     from .best_path import best_states as best_states
     from .best_path import pruned_loss as pruned_loss
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
     from .kl_div import kl_terms as kl_terms
     from .logsumexp import reduce_logsumexp as reduce_logsumexp
     from .reciprocal import map_reciprocal as map_reciprocal
-    from .reciprocal import saturate as saturate
+    from .saturation import saturate as saturate
     from .sum import reduce_sum as reduce_sum
 
 _HOMES = {
@@ -24,7 +26,7 @@ _HOMES = {
     "ctc_gradient": "ctc",
     "ctc_nll": "ctc",
     "map_reciprocal": "reciprocal",
-    "saturate": "reciprocal",
+    "saturate": "saturation",
     "kl_sum": "kl_div",
     "kl_terms": "kl_div",
     "reduce_logsumexp": "logsumexp",
@@ -35,5 +37,6 @@ _HOMES = {
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    with importing:
+        globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
     return globals()[name]

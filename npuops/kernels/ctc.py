@@ -1,6 +1,6 @@
-"""The CTC loss of a batch, its log-alpha, and its gradient."""
+"""The CTC loss of a batch, its log-alpha, and its gradient. `lattice.py` has the rule."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,12 +9,14 @@ from ..threads import get_num_threads
 from ._simd import (
     LANES,
     Lanes,
+    Value,
     add,
+    add_at,
     add_up,
-    any_differ,
+    any_nonzero,
     example_of,
     exp,
-    exp_of_gap,
+    fast_exp,
     helper,
     in_tasks,
     lanewise,
@@ -23,7 +25,6 @@ from ._simd import (
     minimum,
     origin_of,
     read,
-    scratch,
     store,
     typed,
     write,
@@ -31,138 +32,179 @@ from ._simd import (
 )
 from .lattice import Arrivals, all_paths, band, begin, emit, half_row, merging
 
-_GRAIN = 1 << 14  # Lattice cells that are worth a thread.
-_HISTORY_BUDGET = 1 << 28  # Cells that all threads' lattices may hold together.
+_CELLS_PER_TASK = 1 << 14  # Fewer lattice cells are not worth a thread.
+_TASKS_PER_THREAD = 8  # Several, so that a thread that finishes early finds more to do.
+_MOST_KEPT_CELLS = 1 << 28  # What all threads' alphas may hold together.
 
 _merge = merging(all_paths)
-_end = lanewise(lambda a, b, zero: all_paths(Arrivals(a, zero).joined(b)).fold(lambda one, _: one))
-_gradient = lanewise(lambda x, posterior, scale: (exp(x) - posterior) * scale)
 
 
-@lanewise
-def _posterior(alpha: Lanes, beta: Lanes, nll: Lanes, zero: Lanes) -> Lanes:
-    """The share of all paths in a vector of the reversed lattice. Beta lacks its own emission."""
-    return exp_of_gap(minimum(zero, zero.like(alpha.take(reversed(range(LANES))) + beta + nll)))
+class _Batch(NamedTuple):
+    """A call's arrays. Offsets and steps are in elements of `x`, the memory of log_probs."""
+
+    x: Array
+    origin: int
+    frame_step: int
+    item_step: int
+    class_step: int
+    blank: int
+    labels: Array
+    items: Array  # A column for each: its number, frames, labels, and where its labels end.
+    rows: Array  # Each task's row of the lattice,
+    spellings: Array  # and its spelling.
+    nll: Array
 
 
 class _Item(NamedTuple):
-    """One utterance. Offsets and steps are in elements of log_probs' memory."""
+    """One utterance."""
 
     number: int
     frames: int
     labels: int
     first_label: int
     start: int
-    frame_step: int
-    class_step: int
-    blank: int
 
 
 @helper
-def _item(lengths: Array, geometry: tuple[int, ...], index: int) -> _Item:
-    number, (origin, frame_step, item_step, class_step, blank) = lengths[0, index], geometry
-    frames, labels, end = lengths[1, number], lengths[2, number], lengths[3, number]
-    start = origin + number * item_step
-    return _Item(number, frames, labels, end - labels, start, frame_step, class_step, blank)
+def _item(batch: _Batch, column: int) -> _Item:
+    number, frames = batch.items[0, column], batch.items[1, column]
+    labels, end = batch.items[2, column], batch.items[3, column]
+    return _Item(number, frames, labels, end - labels, batch.origin + number * batch.item_step)
 
 
 @helper
-def _advance(row: Array, spelling: Array, x: Array, item: _Item, t: int, remaining: int) -> None:
-    half, frame = half_row(item.labels), item.start + t * item.frame_step
-    for j in band(t, remaining, item.labels):
-        merged = _merge(row, spelling, half, j, zeros(x))
-        emit(row, spelling, half, j, merged, x, frame, item.blank * item.class_step)
+def _advance(batch: _Batch, item: _Item, row: Array, spelling: Array, t: int, left: int) -> None:
+    """Turn a row of alpha into that of frame t, in the cells that can finish in `left` frames."""
+    half, frame = half_row(item.labels), item.start + t * batch.frame_step
+    for j in band(t, left, item.labels):
+        merged = _merge(row, spelling, half, j, zeros(batch.x))
+        emit(row, spelling, half, j, merged, batch.x, frame, batch.blank * batch.class_step)
+
+
+@lanewise
+def _either(a: Lanes, b: Lanes, zero: Lanes) -> Value:
+    """logaddexp of two numbers."""
+    return all_paths(Arrivals(a, zero).joined(b)).lane(0)
 
 
 @helper
-def _loss(row: Array, x: Array, labels: int) -> Any:
+def _nll(row: Array, x: Array, labels: int) -> float:
     """Paths end on the last blank or on the last label."""
-    return 0.0 - _end(row[LANES + labels], row[half_row(labels) + LANES + labels - 1], zeros(x))
+    last_blank, last_label = row[LANES + labels], row[half_row(labels) + LANES + labels - 1]
+    return 0.0 - _either(last_blank, last_label, zeros(x))  # A plain minus would make -0.0.
 
 
-def _loss_task(task: int, batch: Any, log_alpha: Array, frames: int, width: int) -> None:
-    lengths, geometry, labels, x, rows, spellings, nll = batch
-    row, spelling = rows[task], spellings[task]
-    for index in range(task, nll.size, len(rows)):
-        item = _item(lengths, geometry, index)
+@helper
+def _loss_task(task: int, batch: _Batch, log_alpha: Array, frames: int, width: int) -> None:
+    row, spelling, keeps_alpha = batch.rows[task], batch.spellings[task], log_alpha.size > 0
+    for column in range(task, batch.nll.size, len(batch.rows)):
+        item = _item(batch, column)
         half, count = half_row(item.labels), item.labels
-        begin(row, spelling, labels, item.first_label, 1, count, item.class_step)
+        begin(row, spelling, batch.labels, item.first_label, 1, count, batch.class_step)
         for t in range(item.frames):
             # log_alpha also shows the cells that can no longer finish.
-            _advance(row, spelling, x, item, t, count if log_alpha.size else item.frames - t)
-            for j in range(0, count + 1 if log_alpha.size else 0, LANES):
-                place = (item.number * frames + t) * width + 2 * j
-                store(log_alpha, place, 2, count + 1 - j, read(row, LANES + j))
-                store(log_alpha, place + 1, 2, count - j, read(row, half + LANES + j))
-        nll[item.number] = _loss(row, x, count)
+            _advance(batch, item, row, spelling, t, count if keeps_alpha else item.frames - t)
+            if keeps_alpha:
+                for j in range(0, count + 1, LANES):  # Its blanks and labels alternate.
+                    place = (item.number * frames + t) * width + 2 * j
+                    store(log_alpha, place, 2, count + 1 - j, read(row, LANES + j))
+                    store(log_alpha, place + 1, 2, count - j, read(row, half + LANES + j))
+        batch.nll[item.number] = _nll(row, batch.x, count)
 
 
+@lanewise
+def _posterior(alpha: Lanes, beta: Lanes, nll: Lanes, zero: Lanes) -> Lanes:
+    """The share of all paths in a vector of the reversed lattice. Beta lacks its own emission."""
+    log_share = alpha.take(reversed(range(LANES))) + beta + nll
+    return fast_exp(minimum(0, log_share.astype(zero.dtype)))
+
+
+@lanewise
+def _gradient(log_probs: Lanes, posterior: Lanes, scale: Lanes) -> Lanes:
+    return (exp(log_probs) - posterior) * scale
+
+
+@helper
+def _retreat(
+    batch: _Batch, item: _Item, row: Array, spelling: Array, t: int, alpha: Array, by_class: Array
+) -> None:
+    """Turn a row of beta into that of frame t, and add up the frame's posteriors by class."""
+    half, count, nll = half_row(item.labels), item.labels, batch.nll[item.number]
+    frame, zero = item.start + t * batch.frame_step, zeros(batch.x)
+    on_blank = zero
+    for j in band(item.frames - 1 - t, t + 1, count):
+        beta = _merge(row, spelling, half, j, zero)
+        emit(row, spelling, half, j, beta, batch.x, frame, batch.blank * batch.class_step)
+        mirrored = 2 * half * t + LANES + count + 1 - j
+        on_blank = add(on_blank, _posterior(read(alpha, mirrored), beta[0], nll, zero))
+        on_label = _posterior(read(alpha, mirrored + half - 1), beta[1], nll, zero)
+        if any_nonzero(on_label):
+            add_at(by_class, spelling, j, LANES + count - j, on_label)
+    by_class[batch.blank] += add_up(on_blank)
+
+
+@helper
 def _gradient_task(
     task: int,
-    batch: Any,
-    histories: Array,
+    batch: _Batch,
+    alphas: Array,
     posteriors: Array,
     classes: int,
     scales: Array,
     grad: Array,
 ) -> None:
-    lengths, geometry, labels, x, rows, spellings, nll = batch
-    row, spelling, history, by_class = (
-        rows[task],
-        spellings[task],
-        histories[task],
-        posteriors[task],
-    )
-    zero = zeros(x)
-    found = scratch(zero)
-    for index in range(task, nll.size, len(rows)):
-        item = _item(lengths, geometry, index)
-        half, count, step = half_row(item.labels), item.labels, item.class_step
-        begin(row, spelling, labels, item.first_label, 1, count, step)
+    row, spelling, step = batch.rows[task], batch.spellings[task], batch.class_step
+    alpha, by_class = alphas[task], posteriors[task]
+    for column in range(task, batch.nll.size, len(batch.rows)):
+        item = _item(batch, column)
+        half, count = half_row(item.labels), item.labels
+        begin(row, spelling, batch.labels, item.first_label, 1, count, step)
         for t in range(item.frames):
-            _advance(row, spelling, x, item, t, item.frames - t)
+            _advance(batch, item, row, spelling, t, item.frames - t)
             for j in range(0, 2 * half, LANES):
-                write(history, 2 * half * t + j, read(row, j))
-        loss = nll[item.number] = _loss(row, x, count)
+                write(alpha, 2 * half * t + j, read(row, j))
+        batch.nll[item.number] = _nll(row, batch.x, count)
 
         # Beta is alpha on the reversed frames and labels.
-        begin(row, spelling, labels, item.first_label + count - 1, -1, count, step)
+        begin(row, spelling, batch.labels, item.first_label + count - 1, -1, count, step)
         for t in range(item.frames - 1, -1, -1):
-            frame, on_blank = item.start + t * item.frame_step, zero
-            for j in band(item.frames - 1 - t, t + 1, count):
-                beta = _merge(row, spelling, half, j, zero)
-                emit(row, spelling, half, j, beta, x, frame, item.blank * step)
-                mirrored = 2 * half * t + LANES + count + 1 - j
-                on_blank = add(on_blank, _posterior(read(history, mirrored), beta[0], loss, zero))
-                on_label = _posterior(read(history, mirrored + half - 1), beta[1], loss, zero)
-                if any_differ(on_label, zero):
-                    write(found, 0, on_label)
-                    for lane in range(min(LANES, LANES + count - j)):
-                        by_class[np.uintp(spelling[j + lane])] += found[lane]
-            by_class[item.blank] += add_up(on_blank)
-            place, scale = (t * nll.size + item.number) * classes, scales[item.number]
+            _retreat(batch, item, row, spelling, t, alpha, by_class)
+            frame, scale = item.start + t * batch.frame_step, scales[item.number]
+            place = (t * batch.nll.size + item.number) * classes
             for c in range(0, classes, LANES):
-                value = load(x, frame + c * step, step, classes - c, x, 0)
-                store(grad, place + c, 1, classes - c, _gradient(value, read(by_class, c), scale))
-                write(by_class, c, zero)
+                values = load(batch.x, frame + c * step, step, classes - c)
+                store(grad, place + c, 1, classes - c, _gradient(values, read(by_class, c), scale))
+                write(by_class, c, zeros(batch.x))
 
 
-_run_loss, _run_gradient = in_tasks(_loss_task), in_tasks(_gradient_task)
+_run_loss = in_tasks(_loss_task, name="ctc_loss")
+_run_gradient = in_tasks(_gradient_task, name="ctc_gradient")
 
 
-def _prepare(
+def _batch(
     log_probs: Array, labels: Array, frames: Array, counts: Array, blank: int, most_tasks: int
-) -> tuple[int, tuple[Any, ...]]:
-    """The number of tasks, and the batch. Task k takes every k-th item, the costliest first."""
-    items, width = len(frames), 2 * half_row(max(counts.tolist()))
-    tasks = max(1, min(items, most_tasks, len(log_probs) * items * width // _GRAIN))
-    order = (-frames * (counts + LANES)).argsort() if tasks > 1 else np.arange(items)
-    steps = [stride // log_probs.itemsize for stride in log_probs.strides]
-    geometry = origin_of(log_probs.shape, tuple(steps)), *steps, blank
-    lengths = np.array((order, frames, counts, np.add.accumulate(counts)), np.int64)
-    shape = tasks, width + LANES  # The spare vector keeps the threads' rows apart.
-    workspace = np.empty(shape), np.empty(shape, np.int64), np.empty(items)
-    return tasks, (lengths, geometry, labels, memory_of(log_probs), *workspace)
+) -> _Batch:
+    """The batch, cut into n tasks. Each takes every n-th item, the costliest first."""
+    size, width = len(frames), 2 * half_row(max(counts.tolist()))
+    tasks = max(1, min(size, most_tasks, len(log_probs) * size * width // _CELLS_PER_TASK))
+    items = np.array((np.arange(size), frames, counts, np.add.accumulate(counts)), np.int64)
+    if tasks > 1:
+        items = items.take(np.argsort(-frames * (counts + LANES)), axis=1)
+    frame_step, item_step, class_step = (n // log_probs.itemsize for n in log_probs.strides)
+    workspace = tasks, width + LANES  # The spare vector keeps the threads' rows apart.
+    return _Batch(
+        x=memory_of(log_probs),
+        origin=origin_of(log_probs.shape, (frame_step, item_step, class_step)),
+        frame_step=frame_step,
+        item_step=item_step,
+        class_step=class_step,
+        blank=blank,
+        labels=labels,
+        items=items,
+        rows=np.empty(workspace),
+        spellings=np.empty(workspace, np.int64),
+        nll=np.empty(size),
+    )
 
 
 def ctc_nll(
@@ -177,12 +219,12 @@ def ctc_nll(
 
     A contiguous (N, T, W) `log_alpha` gets the lattice's cells; no lattice is kept without one.
     """
-    tasks, batch = _prepare(log_probs, labels, frames, counts, blank, 8 * get_num_threads())
+    batch = _batch(log_probs, labels, frames, counts, blank, _TASKS_PER_THREAD * get_num_threads())
     if log_alpha is None:
-        _run_loss(tasks, batch, example_of(log_probs.dtype), 0, 0)
+        _run_loss(len(batch.rows), batch, example_of(log_probs.dtype), 0, 0)
     else:
-        _run_loss(tasks, batch, typed(log_alpha.reshape(-1)), *log_alpha.shape[1:])
-    return batch[-1]
+        _run_loss(len(batch.rows), batch, typed(log_alpha.reshape(-1)), *log_alpha.shape[1:])
+    return batch.nll
 
 
 def ctc_gradient(
@@ -191,14 +233,14 @@ def ctc_gradient(
     """Each item's loss, and softmax minus posterior times the item's scale."""
     lengths, classes = frames.tolist(), log_probs.shape[2]
     cells = max(2 * half_row(count) * n for n, count in zip(lengths, counts.tolist(), strict=True))
-    most_tasks = min(get_num_threads(), _HISTORY_BUDGET // (cells + 1))
-    tasks, batch = _prepare(log_probs, labels, frames, counts, blank, most_tasks)
+    most_tasks = min(get_num_threads(), _MOST_KEPT_CELLS // (cells + 1))
+    batch = _batch(log_probs, labels, frames, counts, blank, most_tasks)
     grad = np.empty(log_probs.shape, log_probs.dtype)
     for item, length in enumerate(lengths):
         if length < len(grad):
             grad[length:, item] = 0
+    tasks = len(batch.rows)
+    alphas = np.empty((tasks, cells))
     posteriors = np.zeros((tasks, classes + 2 * LANES), arithmetic_dtype(grad.dtype))
-    _run_gradient(
-        tasks, batch, np.empty((tasks, cells)), posteriors, classes, scales, typed(grad.reshape(-1))
-    )
-    return batch[-1], grad
+    _run_gradient(tasks, batch, alphas, posteriors, classes, scales, typed(grad.reshape(-1)))
+    return batch.nll, grad

@@ -16,11 +16,11 @@ from ._simd import (
     Lanes,
     add,
     broadcast,
-    exp_of_gap,
+    fast_exp,
+    fast_log1p,
     gather,
     helper,
     lanewise,
-    log1p_small,
     maximum,
     read,
     where,
@@ -40,16 +40,16 @@ class Arrivals(NamedTuple):
 
     def joined(self, score: Lanes) -> "Arrivals":
         """With one more predecessor."""
-        finite = maximum(self.best.like(np.finfo(np.float64).min), self.best)  # -inf - -inf is NaN.
+        finite = maximum(float(np.finfo(np.float64).min), self.best)  # -inf - -inf is NaN.
         lead = self.others.like(score - finite)
-        ratio = exp_of_gap(-abs(lead))
-        others = where(lead.negative(), self.others, self.others * ratio) + ratio
+        ratio = fast_exp(-abs(lead))
+        others = where(lead.signbit(), self.others, self.others * ratio) + ratio
         return Arrivals(maximum(score, self.best), others)
 
 
 def all_paths(arrivals: Arrivals) -> Lanes:
     """The log of the paths' summed probability: the rule of the loss."""
-    return arrivals.best + log1p_small(arrivals.others)
+    return arrivals.best + fast_log1p(arrivals.others)
 
 
 def best_path(arrivals: Arrivals) -> Lanes:

@@ -1,92 +1,62 @@
-"""The machinery under the kernels: vectors, memory, exp and log, the drivers, and threads."""
+"""The machinery under the kernels: vectors, memory, exp and log, the two drivers, and threads."""
 
-from .elementary import add_exp, exp, exp_of_gap, log, log1p_small, log_of_normal
-from .jit import helper, kernel
-from .lanes import (
-    LANES,
-    Lanes,
+from .block import Block
+from .elementary import exp, fast_exp, fast_log1p, log, xlogx
+from .intrinsics import (
     add,
+    add_at,
     add_up,
-    any_differ,
-    filled,
-    lanewise,
-    maximum,
-    minimum,
-    where,
-    widened,
-)
-from .layout import Layout, Sizes, Walk, origin_of
-from .memory import (
+    any_nonzero,
     broadcast,
     gather,
     load,
-    memory_of,
-    prefetch,
     read,
-    read_as,
-    scratch,
     store,
-    typed,
     write,
     zeros,
 )
+from .jit import helper, kernel
+from .lanes import LANES, Lanes, Value, maximum, minimum, where
+from .layout import Sizes, origin_of
+from .map import Elementwise
+from .memory import example_of, memory_of, typed
 from .pool import in_tasks
-from .walk import (
-    contiguous_part,
-    elementwise_layout,
-    example_of,
-    locate_panel,
-    locate_tile,
-    panels_of,
-    read_walk,
-    reduction,
-    tiles_of,
-)
+from .reduce import reduction
+from .tracing import lanewise
 
 __all__ = [
     "LANES",
+    "Block",
+    "Elementwise",
     "Lanes",
-    "Layout",
     "Sizes",
-    "Walk",
+    "Value",
     "add",
-    "add_exp",
+    "add_at",
     "add_up",
-    "any_differ",
+    "any_nonzero",
     "broadcast",
-    "contiguous_part",
-    "elementwise_layout",
     "example_of",
     "exp",
-    "exp_of_gap",
-    "filled",
+    "fast_exp",
+    "fast_log1p",
     "gather",
     "helper",
     "in_tasks",
     "kernel",
     "lanewise",
     "load",
-    "locate_panel",
-    "locate_tile",
     "log",
-    "log1p_small",
-    "log_of_normal",
     "maximum",
     "memory_of",
     "minimum",
     "origin_of",
-    "panels_of",
-    "prefetch",
     "read",
-    "read_as",
-    "read_walk",
     "reduction",
-    "scratch",
     "store",
-    "tiles_of",
     "typed",
     "where",
-    "widened",
     "write",
+    "xlogx",
     "zeros",
 ]

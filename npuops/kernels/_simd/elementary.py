@@ -1,38 +1,46 @@
 """exp and log on lanes of float32 or float64, as straight-line arithmetic."""
 
 import math
+from functools import cache
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
 from ..._util.dtypes import FLOAT32
+from .control import branch
 from .lanes import Lanes, maximum, minimum, where
 
 _LN2 = math.log(2)
 _LN2_HIGH, _LN2_LOW = 355 / 512, -2.1219444005469058e-4  # Multiples of the first part are exact.
-_EXP = [1 / math.factorial(n) for n in range(20)]
-_EXP2 = [term * _LN2**n for n, term in enumerate(_EXP)]
-_TWO_ATANH = [2 / (2 * n + 1) for n in range(24)]
+_EXP = tuple(1 / math.factorial(n) for n in range(20))
+_EXP2 = tuple(term * _LN2**n for n, term in enumerate(_EXP))
+_TWO_ATANH = tuple(2 / (2 * n + 1) for n in range(24))
 
 
-def _series(
-    x: Lanes, terms: list[float], span: tuple[float, float], degrees: tuple[int, int]
-) -> Lanes:
-    """A power series at x, shortened to a degree for float32 or float64 that suits x's span.
+@cache
+def _economised(terms: tuple[float, ...], span: tuple[float, float], degree: int) -> list[float]:
+    """A power series, shortened for a span.
 
     Dropping Chebyshev terms spreads the error evenly. The constant term stays exact.
     """
-    degree = degrees[x.dtype != FLOAT32]
     tail = Polynomial(terms[1:]).convert(span, Chebyshev)
     surplus = Chebyshev([0] * degree + list(tail.coef[degree:]), span).convert(kind=Polynomial)
-    coefficients = [terms[0], *np.subtract(terms[1 : degree + 1], surplus.coef[:degree])]
-    value = x.like(coefficients.pop())
-    while coefficients:
-        value = value.fma(x, coefficients.pop())
+    return [terms[0], *np.subtract(terms[1 : degree + 1], surplus.coef[:degree])]
+
+
+def _series(
+    x: Lanes, terms: tuple[float, ...], span: tuple[float, float], degrees: tuple[int, int]
+) -> Lanes:
+    """A power series at x, by Horner's rule. The degrees are for float32 and for float64."""
+    *lower, highest = _economised(terms, span, degrees[0] if x.dtype == FLOAT32 else degrees[1])
+    value = x.like(highest)
+    for coefficient in reversed(lower):
+        value = value.fma(x, coefficient)
     return value
 
 
 def _bits(x: Lanes) -> Lanes:
+    """x as integers, which keep the order of positive floats, and compare in fewer steps."""
     return x.view(f"i{x.dtype.itemsize}")
 
 
@@ -47,8 +55,8 @@ def _octaves(x: Lanes) -> tuple[Lanes, Lanes]:
 
 def exp(x: Lanes) -> Lanes:
     """e**x for any x."""
-    limit = 1.25 * np.finfo(x.dtype).maxexp * _LN2  # Beyond this the result is inf or 0.
-    x = maximum(x.like(-limit), minimum(x.like(limit), x))
+    limit: float = 1.25 * np.finfo(x.dtype).maxexp * _LN2  # Beyond this the result is inf or 0.
+    x = maximum(-limit, minimum(limit, x))
     whole, _ = _octaves(x)
     rest = whole.fma(-_LN2_LOW, whole.fma(-_LN2_HIGH, x))
     # Scale in two steps: one power of two cannot reach the subnormals or infinity.
@@ -57,21 +65,13 @@ def exp(x: Lanes) -> Lanes:
     return _series(rest, _EXP, (-_LN2 / 2, _LN2 / 2), (6, 11)) * first_power * second_power
 
 
-def _rough_exp(x: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """For x <= 0: k, 2**k and e**x / 2**k. Cheaper than `exp`, and as accurate only beside 1."""
+def fast_exp(x: Lanes) -> Lanes:
+    """e**x for x <= 2, as a term to add to 1: far below 0, only its absolute error is small.
+
+    It is 0 where its square would be subnormal, and NaN for NaN.
+    """
     whole, power = _octaves(x)
-    return whole, power, _series(x.fma(1 / _LN2, -whole), _EXP2, (-0.5, 0.5), (5, 11))
-
-
-def add_exp(total: Lanes, x: Lanes) -> Lanes:
-    """total + e**x, for x <= 0 or NaN, in a sum that also has a term of 1."""
-    _, power, near_one = _rough_exp(maximum(x.like((1 - np.finfo(x.dtype).maxexp) * _LN2), x))
-    return near_one.fma(power, total)
-
-
-def exp_of_gap(x: Lanes) -> Lanes:
-    """e**x for x <= 0 or NaN, as a term beside 1. It is 0 where its square would be subnormal."""
-    whole, power, near_one = _rough_exp(x)
+    near_one = _series(x.fma(1 / _LN2, -whole), _EXP2, (-0.5, 0.5), (5, 11))
     return where(whole < np.finfo(x.dtype).minexp // 2 + 4, 0, near_one * power)
 
 
@@ -79,12 +79,12 @@ def _two_atanh(s: Lanes, largest: float, degrees: tuple[int, int]) -> Lanes:
     return s * _series(s * s, _TWO_ATANH, (0, largest**2), degrees)
 
 
-def log1p_small(x: Lanes) -> Lanes:
+def fast_log1p(x: Lanes) -> Lanes:
     """log(1 + x) for 0 <= x <= 2."""
     return _two_atanh(x / (x + 2), 1 / 2, (5, 14))
 
 
-def log_of_normal(x: Lanes) -> Lanes:
+def _log_of_normal(x: Lanes) -> Lanes:
     """The natural logarithm of a positive normal number. Other numbers give something finite."""
     mantissa = np.finfo(x.dtype).nmant
     # Split x into 2**k times an m between sqrt(1/2) and sqrt(2).
@@ -96,9 +96,29 @@ def log_of_normal(x: Lanes) -> Lanes:
     return k.fma(_LN2, log_m)
 
 
-def log(x: Lanes) -> Lanes:
-    """The natural logarithm of any x."""
-    subnormal = x < np.finfo(x.dtype).tiny
-    value = log_of_normal(where(subnormal, x * 2.0**64, x)) - where(subnormal, x.like(64 * _LN2), 0)
+def _log_of_any(x: Lanes) -> Lanes:
+    subnormal = x < float(np.finfo(x.dtype).tiny)
+    scaled = _log_of_normal(where(subnormal, x * 2.0**64, x))
+    value = scaled - where(subnormal, x.like(64 * _LN2), 0)
     special = where(x == 0, -np.inf, where(x < 0, np.nan, x))
     return where((x > 0) & (x < np.inf), value, special)
+
+
+def log(x: Lanes) -> Lanes:
+    """The natural logarithm of any x."""
+    tiny, infinite = x.like(float(np.finfo(x.dtype).tiny)), x.like(np.inf)
+    unusual = (_bits(x) < _bits(tiny)) | (_bits(x) >= _bits(infinite))
+    return branch(unusual.any(), lambda: _log_of_any(x), lambda: _log_of_normal(x), likely=False)
+
+
+def xlogx(x: Lanes) -> Lanes:
+    """x * log(x), which is 0 at 0."""
+    # Unless x is negative or subnormal, the product with it puts the quicker logarithm right.
+    tiny = x.like(float(np.finfo(x.dtype).tiny))
+    unusual = (_bits(x) < _bits(tiny)) & (_bits(x) != 0)
+    return x * branch(
+        unusual.any(),
+        lambda: _log_of_any(where(x == 0, 1, x)),
+        lambda: _log_of_normal(x),
+        likely=False,
+    )

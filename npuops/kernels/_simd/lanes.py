@@ -1,232 +1,292 @@
-"""Sixteen numbers at a time: a SIMD value for Numba loops.
+"""Numbers while they are being compiled: one `Value`, or sixteen `Lanes`.
 
-LLVM's auto-vectoriser leaves the end of every row to scalar code, and halves its width in a loop
-that mixes float32 with float64, so the kernels spell their vectors out. LLVM maps them to
-whatever registers the CPU has. A function marked `lanewise` is ordinary arithmetic on `Lanes`;
-it runs once, at compile time, and leaves its instructions in the loop that calls it.
+Arithmetic on them computes nothing. It emits the LLVM instruction, so a formula that is written
+as ordinary Python becomes vector code, in whatever registers the CPU has. The kernels spell their
+vectors out because LLVM's auto-vectoriser leaves the end of every row to scalar code, and halves
+its width in a loop that mixes float32 with float64.
 """
 
-import inspect
-import operator
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
-from functools import partialmethod
-from typing import Any
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.types.containers import Tuple
-from numba.core.types.misc import unliteral
-from numba.extending import intrinsic, models, register_model
-from numba.np.numpy_support import as_dtype, from_dtype
+from numba.core import cgutils
+from numpy.typing import DTypeLike
 
-from ..._util.dtypes import BOOL, DType
+from ..._util.dtypes import BOOL, INT64, DType
 
 LANES = 16
 
+Operand: TypeAlias = "Value | float | list[int]"  # A list has a constant for each lane.
+SomeValue = TypeVar("SomeValue", bound="Value")
 
-def element_type(dtype: DType) -> Any:
-    """The LLVM type of one lane."""
-    if dtype.kind == "f":
-        return {2: ir.HalfType(), 4: ir.FloatType(), 8: ir.DoubleType()}[dtype.itemsize]
+_INSTRUCTIONS = {  # For floats, signed integers and unsigned integers.
+    "+": ("fadd", "add", "add"),
+    "-": ("fsub", "sub", "sub"),
+    "*": ("fmul", "mul", "mul"),
+    "/": ("fdiv", "sdiv", "udiv"),
+    "%": ("frem", "srem", "urem"),
+    "&": (None, "and_", "and_"),
+    "|": (None, "or_", "or_"),
+    "<<": (None, "shl", "shl"),
+    ">>": (None, "ashr", "lshr"),
+}
+_FLOAT_TYPES = {2: ir.HalfType(), 4: ir.FloatType(), 8: ir.DoubleType()}
+
+
+def parts_of(dtype: DType) -> int:
+    """How many machine numbers one element takes: two if it is complex."""
+    return 2 if dtype.kind == "c" else 1
+
+
+def part_type(dtype: DType) -> ir.Type:
+    """The LLVM type of one such number."""
+    if dtype.kind in "fc":
+        return _FLOAT_TYPES[dtype.itemsize // parts_of(dtype)]
     return ir.IntType(1 if dtype == BOOL else 8 * dtype.itemsize)
 
 
-def vector_type(dtype: DType) -> Any:
-    """The LLVM type of all lanes."""
-    return ir.VectorType(element_type(dtype), LANES)
+class Value:
+    """One number. Unlike in NumPy, the right operand takes the dtype of the left one."""
 
+    def __init__(self, builder: ir.IRBuilder, llvm: ir.Value, dtype: DTypeLike) -> None:
+        self.builder, self.llvm = builder, llvm
+        self.dtype: DType = np.dtype(dtype)
 
-def lane_numbers(lanes: Iterable[int]) -> Any:
-    """The constant that tells a shuffle where each lane comes from."""
-    return ir.Constant(vector_type(np.dtype(np.int32)), list(lanes))
+    @staticmethod
+    def llvm_type(dtype: DType) -> ir.Type:
+        return part_type(dtype)
 
+    def like(self, other: Operand) -> Self:
+        """A constant or another value, in the dtype of this one."""
+        if isinstance(other, Value):
+            return self._new(other.astype(self.dtype).llvm)
+        return self._new(self.llvm.type(other))
 
-class Lanes:
-    """A vector while it is being compiled. A right operand takes the left one's dtype."""
-
-    def __init__(self, builder: Any, value: Any, dtype: DType) -> None:
-        self.builder, self.value, self.dtype = builder, value, dtype
-
-    def like(self, other: Any) -> "Lanes":
-        """Other lanes, a constant, or a list with a constant per lane, in this dtype."""
-        if isinstance(other, Lanes):
-            return other.astype(self.dtype)
-        numbers = np.broadcast_to(np.asarray(other).astype(self.dtype), LANES).tolist()
-        return self._with(ir.Constant(vector_type(self.dtype), numbers))
-
-    def _with(self, value: Any, dtype: Any = None) -> "Lanes":
-        return Lanes(self.builder, value, self.dtype if dtype is None else np.dtype(dtype))
-
-    def _apply(self, float_op: str, signed_op: str, unsigned_op: str, other: Any) -> "Lanes":
-        name = {"f": float_op, "i": signed_op}.get(self.dtype.kind, unsigned_op)
-        return self._with(getattr(self.builder, name)(self.value, self.like(other).value))
-
-    def _compare(self, symbol: str, other: Any) -> "Lanes":
-        float_op = "fcmp_unordered" if symbol == "!=" else "fcmp_ordered"
-        name = {"f": float_op, "i": "icmp_signed"}.get(self.dtype.kind, "icmp_unsigned")
-        return self._with(
-            getattr(self.builder, name)(symbol, self.value, self.like(other).value), BOOL
-        )
-
-    __add__: Any = partialmethod(_apply, "fadd", "add", "add")
-    __sub__: Any = partialmethod(_apply, "fsub", "sub", "sub")
-    __mul__: Any = partialmethod(_apply, "fmul", "mul", "mul")
-    __truediv__: Any = partialmethod(_apply, "fdiv", "", "")
-    __and__: Any = partialmethod(_apply, "", "and_", "and_")
-    __or__: Any = partialmethod(_apply, "", "or_", "or_")
-    __lshift__: Any = partialmethod(_apply, "", "shl", "shl")
-    __rshift__: Any = partialmethod(_apply, "", "ashr", "lshr")
-    __lt__: Any = partialmethod(_compare, "<")
-    __gt__: Any = partialmethod(_compare, ">")
-    __eq__: Any = partialmethod(_compare, "==")
-    __ne__: Any = partialmethod(_compare, "!=")
-
-    def __neg__(self) -> "Lanes":
-        return self._with(self.builder.fneg(self.value))
-
-    def __abs__(self) -> "Lanes":
-        return self._call("fabs")
-
-    def fma(self, factor: Any, addend: Any) -> "Lanes":
-        """self * factor + addend, in one instruction where the CPU has it."""
-        return self._call("fmuladd", factor, addend)
-
-    def negative(self) -> "Lanes":
-        """Where a float's sign bit is set, which costs no comparison."""
-        return self.view(f"i{self.dtype.itemsize}") < 0
-
-    def any(self) -> "Lanes":
-        """Whether any lane of a mask is set. Only good as a function's result."""
-        bits = self.builder.bitcast(self.value, ir.IntType(LANES))
-        return self._with(self.builder.icmp_unsigned("!=", bits, bits.type(0)))
-
-    def _call(self, name: str, *others: Any) -> "Lanes":
-        operands = [self.value, *(self.like(other).value for other in others)]
-        signature = ir.FunctionType(self.value.type, [self.value.type] * len(operands))
-        symbol = f"llvm.{name}.v{LANES}f{8 * self.dtype.itemsize}"
-        function = cgutils.get_or_insert_function(self.builder.module, signature, symbol)
-        return self._with(self.builder.call(function, operands))
-
-    def astype(self, dtype: Any) -> "Lanes":
-        """The values in another dtype, converted as C converts them."""
+    def astype(self, dtype: DTypeLike) -> Self:
+        """The value in another dtype, converted as C converts it."""
         source, target = self.dtype, np.dtype(dtype)
         if source == target:
             return self
         if target == BOOL:
-            return self != 0
+            return self._compare("!=", 0)
         if source.kind == "f" and target.kind == "f":
             name = "fpext" if target.itemsize > source.itemsize else "fptrunc"
         elif source.kind == "f":
-            whole = self.builder.fptosi(self.value, vector_type(np.dtype(np.int64)))
-            return self._with(whole, np.int64).astype(target)
+            whole = self.builder.fptosi(self.llvm, self.llvm_type(INT64))
+            return self._new(whole, INT64).astype(target)
         elif target.kind == "f":
             name = "sitofp" if source.kind == "i" else "uitofp"
-        elif element_type(target).width <= element_type(source).width:
+        elif part_type(target).width <= part_type(source).width:
             name = "trunc"
         else:
             name = "sext" if source.kind == "i" else "zext"
-        return self._with(getattr(self.builder, name)(self.value, vector_type(target)), target)
+        return self._new(getattr(self.builder, name)(self.llvm, self.llvm_type(target)), target)
 
-    def view(self, dtype: Any) -> "Lanes":
+    def view(self, dtype: DTypeLike) -> Self:
         """The same bits as another dtype."""
-        return self._with(self.builder.bitcast(self.value, vector_type(np.dtype(dtype))), dtype)
+        return self._new(self.builder.bitcast(self.llvm, self.llvm_type(np.dtype(dtype))), dtype)
 
-    def take(self, lanes: Any) -> "Lanes":
-        """The lanes in another order."""
-        return self._with(self.builder.shuffle_vector(self.value, self.value, lane_numbers(lanes)))
+    def __add__(self, other: Operand) -> Self:
+        return self._apply("+", other)
 
-    def fold(
-        self, combine: Callable[["Lanes", "Lanes"], "Lanes"], first: int = 0, step: int = 1
-    ) -> "Lanes":
-        """Lanes first::step, combined pairwise into one number. Only good as a final result."""
-        folded, distance = self, LANES
-        while (distance := distance // 2) >= step:
-            folded = combine(folded, folded.take(lane ^ distance for lane in range(LANES)))
-        return folded._with(self.builder.extract_element(folded.value, cgutils.int32_t(first)))
+    def __sub__(self, other: Operand) -> Self:
+        return self._apply("-", other)
 
+    def __mul__(self, other: Operand) -> Self:
+        return self._apply("*", other)
 
-def where(mask: Lanes, chosen: Any, otherwise: Any) -> Lanes:
-    """np.where. One of the two choices may be a constant."""
-    model = chosen if isinstance(chosen, Lanes) else otherwise
-    value = mask.builder.select(mask.value, model.like(chosen).value, model.like(otherwise).value)
-    return Lanes(mask.builder, value, model.dtype)
+    def __truediv__(self, other: Operand) -> Self:
+        return self._apply("/", other)
 
+    def __rtruediv__(self, other: float) -> Self:
+        return self.like(other) / self
 
-def maximum(a: Lanes, b: Any) -> Lanes:
-    """The larger one, and `b` if either is NaN."""
-    return where(a > b, a, b)
+    def __floordiv__(self, other: Operand) -> Self:
+        """For integers that are not negative, as `%` is."""
+        return self._apply("/", other)
 
+    def __mod__(self, other: Operand) -> Self:
+        return self._apply("%", other)
 
-def minimum(a: Lanes, b: Any) -> Lanes:
-    """The smaller one, and `b` if either is NaN."""
-    return where(a < b, a, b)
+    def __and__(self, other: Operand) -> Self:
+        return self._apply("&", other)
 
+    def __or__(self, other: Operand) -> Self:
+        return self._apply("|", other)
 
-class LanesType(types.Type):
-    """What Numba calls a vector."""
+    def __lshift__(self, other: Operand) -> Self:
+        return self._apply("<<", other)
 
-    def __init__(self, dtype: DType) -> None:
-        self.dtype = dtype
-        super().__init__(f"{dtype}x{LANES}")
+    def __rshift__(self, other: Operand) -> Self:
+        return self._apply(">>", other)
 
+    def __neg__(self) -> Self:
+        return self._new(self.builder.fneg(self.llvm))
 
-@register_model(LanesType)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: LanesType) -> None:
-        super().__init__(manager, lanes, vector_type(lanes.dtype))
+    def __lt__(self, other: Operand) -> Self:
+        return self._compare("<", other)
 
+    def __gt__(self, other: Operand) -> Self:
+        return self._compare(">", other)
 
-def lanes_of(builder: Any, numba_type: Any, value: Any) -> Lanes:
-    """Wrap a compiled value. A number is copied to every lane."""
-    if isinstance(numba_type, LanesType):
-        return Lanes(builder, value, numba_type.dtype)
-    dtype = as_dtype(unliteral(numba_type))
-    first = builder.insert_element(vector_type(dtype)(ir.Undefined), value, cgutils.int32_t(0))
-    return Lanes(builder, first, dtype).take([0] * LANES)
+    def __ge__(self, other: Operand) -> Self:
+        return self._compare(">=", other)
 
+    def __eq__(self, other: Operand) -> Self:  # type: ignore[override]
+        return self._compare("==", other)
 
-def lanewise(function: Callable[..., Any]) -> Any:
-    """Make a function from `Lanes` to `Lanes`, or to a tuple of them, callable from a loop."""
+    def __ne__(self, other: Operand) -> Self:  # type: ignore[override]
+        return self._compare("!=", other)
 
-    def type_call(typing: Any, *arguments: Any) -> Any:
-        def trace(builder: Any, values: Any) -> Any:
-            return function(*map(lanes_of, [builder] * len(values), arguments, values))
+    def __bool__(self) -> bool:
+        raise TypeError("a value is unknown while it is being compiled; choose with `where`")
 
-        def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            result = trace(builder, values)
-            if isinstance(result, Lanes):
-                return result.value
-            return context.make_tuple(builder, signature.return_type, [r.value for r in result])
+    def _new(self, llvm: ir.Value, dtype: DTypeLike | None = None) -> Self:
+        return type(self)(self.builder, llvm, self.dtype if dtype is None else dtype)
 
-        # A dry run in a throwaway function tells the result's type.
-        header = ir.FunctionType(ir.VoidType(), [_llvm_type(a) for a in arguments])
-        dry = ir.Function(ir.Module(), header, "dry")
-        return _numba_type(trace(ir.IRBuilder(dry.append_basic_block()), dry.args))(
-            *arguments
-        ), build
+    def _apply(self, symbol: str, other: Operand) -> Self:
+        for_floats, signed, unsigned = _INSTRUCTIONS[symbol]
+        name = {"f": for_floats, "c": for_floats, "i": signed}.get(self.dtype.kind, unsigned)
+        if name is None or (self.dtype.kind == "c" and symbol not in "+-"):
+            raise TypeError(f"no instruction does {symbol} on {self.dtype}")
+        return self._new(getattr(self.builder, name)(self.llvm, self.like(other).llvm))
 
-    names = ["typing", *inspect.signature(function).parameters]
-    parameters = [inspect.Parameter(n, inspect.Parameter.POSITIONAL_OR_KEYWORD) for n in names]
-    type_call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    return intrinsic(type_call)
+    def _compare(self, symbol: str, other: Operand) -> Self:
+        for_floats = "fcmp_unordered" if symbol == "!=" else "fcmp_ordered"  # NaN equals nothing.
+        name = {"f": for_floats, "i": "icmp_signed"}.get(self.dtype.kind, "icmp_unsigned")
+        return self._new(
+            getattr(self.builder, name)(symbol, self.llvm, self.like(other).llvm), BOOL
+        )
 
 
-def _llvm_type(numba_type: Any) -> Any:
-    if isinstance(numba_type, LanesType):
-        return vector_type(numba_type.dtype)
-    return element_type(as_dtype(unliteral(numba_type)))
+class Lanes(Value):
+    """LANES numbers. Complex ones lie as in memory, each real part before its imaginary part."""
+
+    @staticmethod
+    def llvm_type(dtype: DType) -> ir.Type:
+        return ir.VectorType(part_type(dtype), LANES * parts_of(dtype))
+
+    @classmethod
+    def full(cls, builder: ir.IRBuilder, constant: float | list[int], dtype: DType) -> Self:
+        """As np.full."""
+        numbers = np.full(LANES, constant).astype(dtype)
+        parts = numbers.view(numbers.real.dtype).tolist()
+        return cls(builder, ir.Constant(cls.llvm_type(dtype), parts), dtype)
+
+    @classmethod
+    def repeat(cls, value: Value) -> Self:
+        """One number in every lane."""
+        blank = cls.llvm_type(value.dtype)(ir.Undefined)
+        first = value.builder.insert_element(blank, value.llvm, cgutils.int32_t(0))
+        return cls(value.builder, first, value.dtype).take([0] * LANES)
+
+    def like(self, other: Operand) -> Self:
+        if not isinstance(other, Value):
+            return self.full(self.builder, other, self.dtype)
+        converted = other.astype(self.dtype)
+        return self._new(converted.llvm) if isinstance(other, Lanes) else self.repeat(converted)
+
+    def astype(self, dtype: DTypeLike) -> Self:
+        target: DType = np.dtype(dtype)
+        if self.dtype == target or "c" not in (self.dtype.kind, target.kind):
+            return super().astype(target)
+        if target == BOOL:
+            return self.real.astype(BOOL) | self.imag.astype(BOOL)
+        if target.kind != "c":
+            return self.real.astype(target)
+        if self.dtype.kind == "c":
+            resize = self.builder.fpext if target > self.dtype else self.builder.fptrunc
+            return self._new(resize(self.llvm, self.llvm_type(target)), target)
+        return self.astype(np.finfo(target).dtype).with_imag(0)
+
+    def widen(self) -> Self:
+        """The values with 64 bits, or 64 for each part."""
+        return self.astype(np.promote_types(self.dtype, "f8" if self.dtype.kind in "fc" else "i8"))
+
+    @property
+    def real(self) -> Self:
+        return self._shuffle(self, range(0, 2 * LANES, 2), np.finfo(self.dtype).dtype)
+
+    @property
+    def imag(self) -> Self:
+        return self._shuffle(self, range(1, 2 * LANES, 2), np.finfo(self.dtype).dtype)
+
+    def with_imag(self, imag: Operand) -> Self:
+        """The complex numbers that have these real parts."""
+        pairs = [part for lane in range(LANES) for part in (lane, LANES + lane)]
+        return self._shuffle(self.like(imag), pairs, np.promote_types(self.dtype, "c8"))
+
+    def __abs__(self) -> Self:
+        return self._call("fabs")
+
+    def fma(self, factor: Operand, addend: Operand) -> Self:
+        """self * factor + addend, fused into one instruction where the CPU has it."""
+        return self._call("fmuladd", factor, addend)
+
+    def signbit(self) -> Self:
+        """As np.signbit."""
+        return self.view(f"i{self.dtype.itemsize}") < 0
+
+    def any(self) -> Value:
+        """Whether any lane of a mask is set."""
+        bits = self.builder.bitcast(self.llvm, ir.IntType(LANES))
+        return Value(self.builder, bits, f"u{LANES // 8}").astype(BOOL)
+
+    def lane(self, index: Value | int) -> Value:
+        """The real number in one lane."""
+        position = index.llvm if isinstance(index, Value) else cgutils.int32_t(index)
+        return Value(self.builder, self.builder.extract_element(self.llvm, position), self.dtype)
+
+    def take(self, lanes: Iterable[int], then: Self | None = None) -> Self:
+        """The lanes in another order. Those of `then` are numbered from LANES."""
+        count = parts_of(self.dtype)
+        parts = [count * lane + part for lane in lanes for part in range(count)]
+        return self._shuffle(self if then is None else then, parts, self.dtype)
+
+    def reduce(self, merge: Callable[[Self, Self], Self]) -> Self:
+        """All lanes merged in pairs. Every lane gets the result."""
+        merged, distance = self, LANES // 2
+        while distance:
+            merged = merge(merged, merged.take(lane ^ distance for lane in range(LANES)))
+            distance //= 2
+        return merged.take([0] * LANES)
+
+    def _shuffle(self, other: Self, parts: Iterable[int], dtype: DType) -> Self:
+        order = list(parts)
+        mask = ir.Constant(ir.VectorType(cgutils.int32_t, len(order)), order)
+        return self._new(self.builder.shuffle_vector(self.llvm, other.llvm, mask), dtype)
+
+    def _call(self, name: str, *others: Operand) -> Self:
+        operands = [self.llvm, *(self.like(other).llvm for other in others)]
+        signature = ir.FunctionType(self.llvm.type, [self.llvm.type] * len(operands))
+        symbol = f"llvm.{name}.v{LANES}f{8 * self.dtype.itemsize}"
+        function = cgutils.get_or_insert_function(self.builder.module, signature, symbol)
+        return self._new(self.builder.call(function, operands))
 
 
-def _numba_type(result: Any) -> Any:
-    if not isinstance(result, Lanes):
-        return Tuple([_numba_type(part) for part in result])
-    is_vector = isinstance(result.value.type, ir.VectorType)
-    return LanesType(result.dtype) if is_vector else from_dtype(result.dtype)
+def where(mask: Value, chosen: SomeValue | float, otherwise: SomeValue | float) -> SomeValue:
+    """As np.where. One of the two choices may be a constant."""
+    model: Any = chosen if isinstance(chosen, Value) else otherwise
+    if model.dtype.kind == "c" and isinstance(mask, Lanes):
+        mask = mask._shuffle(mask, np.repeat(range(LANES), 2).tolist(), BOOL)
+    choices = model.like(chosen).llvm, model.like(otherwise).llvm
+    return model._new(mask.builder.select(mask.llvm, *choices))
 
 
-add = lanewise(lambda a, b: a + b)
-add_up = lanewise(lambda a: a.fold(operator.add))
-filled = lanewise(lambda like, value: like.like(value))
-widened = lanewise(lambda a: a.astype(np.float64 if a.dtype.kind == "f" else a.dtype))
-any_differ = lanewise(lambda a, b: (a != b).any())
+def maximum(a: SomeValue | float, b: SomeValue | float) -> SomeValue:
+    """The larger one. Unlike np.maximum, it gives `b` if either is NaN."""
+    return where(a > b, a, b)  # type: ignore[arg-type]
+
+
+def minimum(a: SomeValue | float, b: SomeValue | float) -> SomeValue:
+    """The smaller one. Unlike np.minimum, it gives `b` if either is NaN."""
+    return where(a < b, a, b)  # type: ignore[arg-type]
+
+
+def first_lanes(count: Value) -> Lanes:
+    """The mask of the first `count` lanes."""
+    return Lanes.full(count.builder, list(range(LANES)), np.dtype(np.int32)) < count

@@ -1,79 +1,83 @@
 """Cut arrays of any shape and strides into tiles that a loop can take in memory order.
 
-A *tile* is up to BLOCK neighbouring results. A reduction fills a tile from a series of *panels*:
-each holds `depth` consecutive values for every result of the tile. A loop runs either *along*
-the reduced axis of a panel, once per result, or *across* the results, once per value.
+A *tile* is up to WIDEST_TILE neighbouring results. A reduction fills a tile from a series of
+*panels*: each holds `depth` consecutive values for every result of the tile. Vectors run either
+*along* the reduced axis of a panel, within one result, or *across* the results.
 """
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from ..._util.dtypes import Array
 from ..._util.shapes import Shape
 from .lanes import LANES
-from .memory import BLOCK
 
-_NARROW = 128  # Rows shorter than this are joined, so that no lane idles.
-_SHORT = 6  # A run below this length wastes so many lanes that gathering is quicker.
+Number = TypeVar("Number")
+Geometry: TypeAlias = tuple[Shape, Shape, int]  # An array's shape, strides and item size.
+
+WIDEST_TILE = 2048
+DEPTH_ACROSS = 16  # With more rows at a time, the CPU loses track of what to fetch next.
+_NARROW_ROW = 128  # Rows shorter than this are joined, so that no lane idles,
+_FEWEST_JOINED_ROWS = 16  # if at least so many rows remain.
+SHORT_RUN = 6  # A run below this length wastes so many lanes that gathering is quicker.
 _MOST_PARTS = 32  # A reduction with fewer tiles than this is also cut along its reduced axes.
 
 
 class Sizes(NamedTuple):
-    """How a kernel likes its work cut. The depths bound how many float32 additions pile up."""
+    """How a kernel likes its work cut, in elements."""
 
-    task: int  # Elements.
+    task: int  # What a thread takes at a time.
     fewest_tasks: int = 3  # With less work, a second thread costs more than it saves.
-    panel: int = 1  # Elements, when taken along.
-    depth_along: int = 1
-    depth_across: int = 1
+    depth_along: int = 1  # The longest run in a block. It bounds how many roundings pile up.
 
 
-class _Axis(NamedTuple):
-    """A loop: its length, and its steps in elements through the two inputs and the result."""
+@dataclass(frozen=True, eq=False)
+class _Axis:
+    """A loop: its length, and its steps in elements through the result and each input."""
 
     size: int
-    x: int = 0
-    y: int = 0
-    out: int = 0
+    out: int
+    inputs: Shape
     advance: int = 0  # Its step along the axis that is cut into tiles or panels.
 
     @property
     def spacing(self) -> int:
-        return max(abs(self.x), abs(self.y))
+        return max(map(abs, self.inputs))
+
+    def every(self, n: int, size: int) -> "_Axis":
+        """The loop over `size` pieces of this one, each n long."""
+        return _Axis(size, self.out * n, tuple(step * n for step in self.inputs), advance=n)
 
 
-class Walk(NamedTuple):
-    """A layout as the kernels see it. In its table, the loops over tiles and panels follow."""
+class Header(NamedTuple, Generic[Number]):
+    """The start of a layout's table.
 
-    along: int
-    x_origin: int
-    y_origin: int
-    kept_size: int
-    x_step: int
-    y_step: int
-    out_step: int
-    width: int
-    reduced_size: int
-    reduced_step: int
-    depth: int
-    leftover: int  # The width of the last, short row that joining rows can leave.
-    tile_loops: int
-    tiles: int
-    tiles_per_task: int
-    panels: int
-    parts: int
-    results: int
+    Rows follow, each of a size, an advance, and a number for the result and for each input: first
+    the origins, then the steps across a tile, then the loops over tiles, then those over panels.
+    """
 
-
-HEADER, LOOP = len(Walk._fields), len(_Axis._fields)
+    along: Number
+    kept_size: Number
+    width: Number
+    reduced_size: Number
+    reduced_step: Number
+    depth: Number
+    leftover: Number  # The width of the last, short row that joining rows can leave.
+    tile_loops: Number
+    tiles: Number
+    tiles_per_task: Number
+    panels: Number
+    parts: Number  # So many tasks share the panels of a tile.
+    results: Number
 
 
 @dataclass(frozen=True, slots=True)
 class Layout:
-    """How to walk one combination of shape, strides and reduced axes."""
+    """How to walk one combination of shapes, strides and reduced axes."""
 
     table: Array
     tasks: int
@@ -93,53 +97,81 @@ def origin_of(shape: Shape, steps: Shape) -> int:
     return sum((n - 1) * -step for n, step in zip(shape, steps, strict=True) if step < 0)
 
 
-def lay_out(shape: Shape, x: Shape, y: Shape, reduced: Shape, sizes: Sizes) -> Layout:
-    """Plan a walk over non-empty inputs with steps `x` and `y`."""
-    by_memory = sorted(range(len(shape)), key=lambda i: -(max(abs(x[i]), abs(y[i])) or math.inf))
-    stored = [i for i in by_memory if i not in reduced]
+@lru_cache(maxsize=1024)
+def lay_out(sizes: Sizes, reduced: Shape, *inputs: Geometry) -> Layout:
+    """Plan a walk over non-empty inputs that broadcast."""
+    shape = np.broadcast_shapes(*(shape for shape, _, _ in inputs))
+    steps = [_broadcast_steps(len(shape), *geometry) for geometry in inputs]
+    axes = [_Axis(size, 0, tuple(row)) for size, *row in zip(shape, *steps, strict=True)]
+    outermost_first = sorted(range(len(shape)), key=lambda i: -(axes[i].spacing or math.inf))
+    stored = [i for i in outermost_first if i not in reduced]
     stored_shape = tuple(shape[i] for i in stored)
-    out = [math.prod(stored_shape[n + 1 :]) for n in range(len(stored))]
-    kept = _merged([_Axis(shape[i], x[i], y[i], step) for i, step in zip(stored, out, strict=True)])
-    folded = _merged([_Axis(shape[i], x[i]) for i in by_memory if i in reduced])
-    row = kept[-1].size if kept else 1
-    joined, leftover = _join_narrow_rows(kept, folded)
-    across, down = _best_run(kept), _best_run(folded)
-    along = _unsuitability(down) < _unsuitability(across)
-    if along and kept and down.size >= _NARROW:
-        across = kept[-1]  # Long runs need no wide tile, so take the results that share memory.
-    kept, folded = [a for a in kept if a is not across], [a for a in folded if a is not down]
-    if along:
-        depth = min(down.size, sizes.depth_along)
-        one_by_one = depth < down.size and abs(across.x) > abs(down.x)
-        width = (
-            1
-            if one_by_one
-            else _even_cut(across.size, min(BLOCK, max(LANES, sizes.panel // depth)))
-        )
-    else:
-        depth, width = min(down.size, sizes.depth_across), _even_cut(across.size, BLOCK)
-    tile_loops, panel_loops = _loops(kept, across, width), _loops(folded, down, depth, leftover)
-
-    tiles, panels = (math.prod(a.size for a in loops) for loops in (tile_loops, panel_loops))
-    wanted = math.prod(shape) // sizes.task
-    wanted = wanted if wanted >= sizes.fewest_tasks else 1
-    parts = max(1, min(panels // 2, min(wanted, _MOST_PARTS) // tiles))
-    tiles_per_task = max(1, tiles // wanted)
-    results = math.prod(stored_shape) * joined
-    walk = Walk(
-        *(along, origin_of(shape, x), origin_of(shape, y)),
-        *(across.size, across.x, across.y, across.out, width),
-        *(down.size, down.x, depth, leftover),
-        *(len(tile_loops), tiles, tiles_per_task, panels, parts, results),
+    kept = _merged(
+        [replace(axes[i], out=math.prod(stored_shape[n + 1 :])) for n, i in enumerate(stored)]
     )
+    folded = _merged([axes[i] for i in outermost_first if i in reduced])
+    row_size = kept[-1].size if kept else 1
+    joined, leftover = _join_narrow_rows(kept, folded)
+
+    single = _Axis(1, 1, (1,) * len(inputs))
+    across, down = (min(reversed(a), key=_unsuitability, default=single) for a in (kept, folded))
+    along = _unsuitability(down) < _unsuitability(across)
+    if along and kept and down.size >= _NARROW_ROW:
+        across = kept[-1]  # Long runs need no wide tile, so take the results that share memory.
+    depth = min(down.size, sizes.depth_along if along else DEPTH_ACROSS)
+    width = _width_along(across, down, depth, sizes) if along else _even_cut(across, WIDEST_TILE)
+    tile_loops = _loops(kept, across, width)
+    panel_loops = _loops(folded, down, depth, extra=1 if leftover else 0)
+
+    tiles, panels = (math.prod(axis.size for axis in loops) for loops in (tile_loops, panel_loops))
+    wanted_tasks = math.prod(shape) // sizes.task
+    if wanted_tasks < sizes.fewest_tasks:
+        wanted_tasks = 1
+    header = Header(
+        along=int(along),
+        kept_size=across.size,
+        width=width,
+        reduced_size=down.size,
+        reduced_step=down.inputs[0],
+        depth=depth,
+        leftover=leftover,
+        tile_loops=len(tile_loops),
+        tiles=tiles,
+        tiles_per_task=max(1, tiles // wanted_tasks),
+        panels=panels,
+        parts=max(1, min(panels // 2, min(wanted_tasks, _MOST_PARTS) // tiles)),
+        results=math.prod(stored_shape) * joined,
+    )
+    origins = _Axis(1, 0, tuple(origin_of(shape, row) for row in steps))
+    table = list(header)
+    for axis in (origins, across, *tile_loops, *panel_loops):
+        table += [axis.size, axis.advance, axis.out, *axis.inputs]
     return Layout(
-        table=np.array([*walk, *(n for loop in tile_loops + panel_loops for n in loop)], np.int64),
-        tasks=-(-tiles // tiles_per_task) * parts,
-        partials=(parts, -1, joined, row) if parts * joined > 1 else None,
-        size=parts * results,
+        table=np.array(table, np.int64),
+        tasks=math.ceil(tiles / header.tiles_per_task) * header.parts,
+        partials=(header.parts, -1, joined, row_size) if header.parts * joined > 1 else None,
+        size=header.parts * header.results,
         stored_shape=stored_shape,
         order=None if stored == sorted(stored) else tuple(map(stored.index, sorted(stored))),
     )
+
+
+def _broadcast_steps(rank: int, shape: Shape, strides: Shape, itemsize: int) -> Shape:
+    """An array's strides in elements, once it is broadcast."""
+    steps = (stride // itemsize if n > 1 else 0 for n, stride in zip(shape, strides, strict=True))
+    return (0,) * (rank - len(shape)) + tuple(steps)
+
+
+def _merged(axes: list[_Axis]) -> list[_Axis]:
+    """Outermost first, with neighbours joined where one continues the other."""
+    merged: list[_Axis] = []
+    for axis in axes:
+        sequel = axis.every(axis.size, 1)
+        if merged and (merged[-1].out, merged[-1].inputs) == (sequel.out, sequel.inputs):
+            merged[-1] = replace(axis, size=axis.size * merged[-1].size)
+        elif axis.size > 1:
+            merged.append(axis)
+    return merged
 
 
 def _join_narrow_rows(kept: list[_Axis], folded: list[_Axis]) -> tuple[int, int]:
@@ -147,49 +179,39 @@ def _join_narrow_rows(kept: list[_Axis], folded: list[_Axis]) -> tuple[int, int]
     if not (kept and folded):
         return 1, 0
     row, rows = kept[-1], folded[-1]
-    count = LANES * max(1, _NARROW // 4 // row.size)
-    if (row.x, rows.x) != (1, row.size) or row.size >= _NARROW or rows.size < 16 * count:
+    count = LANES * max(1, _NARROW_ROW // 4 // row.size)
+    adjacent = row.inputs == (1,) and rows.inputs == (row.size,)
+    if not adjacent or row.size >= _NARROW_ROW or rows.size < _FEWEST_JOINED_ROWS * count:
         return 1, 0
-    kept[:] = [
-        *(a._replace(out=a.out * count) for a in kept[:-1]),
-        row._replace(size=row.size * count),
-    ]
-    folded[-1] = _Axis(rows.size // count, rows.x * count)
+    kept[:-1] = [replace(axis, out=axis.out * count) for axis in kept[:-1]]
+    kept[-1] = replace(row, size=row.size * count)
+    folded[-1] = _Axis(rows.size // count, 0, (row.size * count,))
     return count, rows.size % count * row.size
 
 
-def _merged(axes: list[_Axis]) -> list[_Axis]:
-    """Outermost first, with neighbours joined where one continues the other."""
-    merged: list[_Axis] = []
-    for axis in axes:
-        if merged and merged[-1][1:4] == tuple(step * axis.size for step in axis[1:4]):
-            merged[-1] = axis._replace(size=axis.size * merged[-1].size)
-        elif axis.size > 1:
-            merged.append(axis)
-    return merged
-
-
 def _unsuitability(axis: _Axis) -> tuple[int, float]:
-    """Long enough is what matters first, then close together in memory.
+    """For an inner loop, long enough is what matters first, then close together in memory.
 
     A broadcast axis comes last. Joined rows rely on that: they have to be the ones chosen.
     """
-    return -min(axis.size, _SHORT), axis.spacing or math.inf
+    return -min(axis.size, SHORT_RUN), axis.spacing or math.inf
 
 
-def _best_run(axes: list[_Axis]) -> _Axis:
-    """The axis that suits an inner loop best."""
-    return min(reversed(axes), key=_unsuitability, default=_Axis(1, 1, 1, 1))
+def _width_along(across: _Axis, down: _Axis, depth: int, sizes: Sizes) -> int:
+    """A tile's width when vectors run along the reduced axis."""
+    if depth < down.size and across.spacing > down.spacing:
+        return 1  # Finish each long run before the next, so that memory is read in order.
+    return _even_cut(across, min(WIDEST_TILE, max(LANES, 2 * sizes.depth_along // depth)))
 
 
-def _even_cut(size: int, most: int) -> int:
+def _even_cut(axis: _Axis, most: int) -> int:
     """The length of equal pieces of at most `most`, in whole vectors."""
-    pieces = -(-size // most)
-    return min(size, -(-size // (LANES * pieces)) * LANES)
+    pieces = math.ceil(axis.size / most)
+    return min(axis.size, math.ceil(axis.size / (LANES * pieces)) * LANES)
 
 
-def _loops(axes: list[_Axis], cut: _Axis, length: int, leftover: int = 0) -> list[_Axis]:
-    """The loops over `axes` and over the pieces of `cut`, innermost first."""
-    count = -(-cut.size // length) + bool(leftover)
-    pieces = _Axis(count, cut.x * length, cut.y * length, cut.out * length, length)
-    return sorted([*axes, pieces], key=lambda axis: axis.spacing)
+def _loops(axes: list[_Axis], cut: _Axis, length: int, extra: int = 0) -> list[_Axis]:
+    """The loops over `axes`, with that over `cut` going piece by piece, innermost first."""
+    pieces = cut.every(length, math.ceil(cut.size / length) + extra)
+    others = [axis for axis in axes if axis is not cut]
+    return sorted([*others, pieces], key=lambda axis: axis.spacing)

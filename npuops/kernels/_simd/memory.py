@@ -1,22 +1,27 @@
-"""Move lanes between a loop and arrays of any dtype and stride."""
+"""Move lanes between the emitted code and arrays of any dtype and stride."""
 
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, Self
 
+import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.extending import intrinsic
-from numba.np.numpy_support import from_dtype
+from numba.core import cgutils
 from numpy.lib.stride_tricks import as_strided
 
-from ..._util.dtypes import Array
-from .access import Access, at_least, computed_in, dtype_of, equals
-from .halves import BFLOAT16_BITS, FLOAT16_BITS
-from .jit import helper
-from .lanes import LANES, LanesType, lanes_of, vector_type, where
+from ..._util.dtypes import BOOL, FLOAT32, INT64, Array, DType
+from .control import Variable, branch, loop
+from .halves import BFLOAT16_BITS, FLOAT16_BITS, narrow, widen
+from .lanes import LANES, Lanes, Value, minimum, part_type, parts_of
 
-BLOCK = 2048  # The length of a scratch array.
+_CACHE_LINE = 64  # Bytes.
 
 _RECORDS = {"e": FLOAT16_BITS, "E": BFLOAT16_BITS}
+_STORED_AS: dict[DType, DType] = {
+    FLOAT16_BITS: np.dtype("u2"),
+    BFLOAT16_BITS: np.dtype("u2"),
+    BOOL: np.dtype("u1"),
+}
 
 
 def typed(array: Array) -> Array:
@@ -36,133 +41,166 @@ def memory_of(array: Array) -> Array:
     return as_strided(ascending, (span // array.itemsize + 1,), (array.itemsize,), writeable=False)
 
 
-@intrinsic
-def zeros(typing: Any, like: Any) -> Any:
-    """Lanes of zeros, in the dtype that arithmetic on this array's elements uses."""
-    dtype = computed_in(dtype_of(like))
-    return LanesType(dtype)(like), lambda *_: vector_type(dtype)(None)
+@lru_cache
+def example_of(dtype: DType) -> Array:
+    """An empty array that tells a kernel a dtype."""
+    return typed(np.empty(0, dtype))
 
 
-@intrinsic
-def load(typing: Any, memory: Any, start: Any, step: Any, count: Any, like: Any, fill: Any) -> Any:
-    """Up to `count` >= 1 elements, `step` apart, cast to `like`'s dtype. Spare lanes get `fill`."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        source, (start, step, count) = Access(context, builder, memory, args[0]), args[1:4]
-        result = cgutils.alloca_once(builder, vector_type(signature.return_type.dtype))
-        with builder.if_else(at_least(builder, count, LANES), likely=True) as (whole, partial):
-            with whole:
-                builder.store(
-                    source.decode(source.read_whole(start, step), dtype_of(like)).value, result
-                )
-            with partial:
-                lanes = source.decode(source.read_some(start, step, count), dtype_of(like))
-                used = lanes_of(builder, types.int32, builder.trunc(count, cgutils.int32_t))
-                filled = where(used > list(range(LANES)), lanes, lanes_of(builder, fill, args[5]))
-                builder.store(filled.value, result)
-        return builder.load(result)
-
-    index = types.int64
-    return LanesType(computed_in(dtype_of(like)))(memory, index, index, index, like, fill), build
+def computed_in(dtype: DType) -> DType:
+    """The dtype of the lanes that hold elements of this one."""
+    if dtype in (FLOAT16_BITS, BFLOAT16_BITS):
+        return FLOAT32
+    return dtype if dtype.kind in "fc" else INT64
 
 
-@intrinsic
-def store(typing: Any, memory: Any, start: Any, step: Any, count: Any, lanes: Any) -> Any:
-    """Write up to `count` lanes, `step` apart, cast or rounded to the array's dtype."""
+@dataclass(frozen=True, eq=False)
+class Memory:
+    """A 1-d array in the emitted code. Accesses are bounds-checked when Numba's own are."""
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        target, (start, step, count) = Access(context, builder, memory, args[0]), args[1:4]
-        raw = target.encode(lanes_of(builder, lanes, args[4]))
-        is_run = builder.and_(equals(builder, step, 1), at_least(builder, count, LANES))
-        with builder.if_else(is_run, likely=True) as (whole, partial):
-            with whole:
-                target.write(start, raw)
-            with partial:
-                target.write_some(start, step, count, raw)
+    data: ir.Value
+    size: Value
+    dtype: DType
+    read_as: DType  # Elements are cast to this, and then widened for arithmetic.
+    checker: Any = None  # Numba's context, if it checks bounds.
 
-    return types.void(memory, types.int64, types.int64, types.int64, lanes), build
+    def on_stack(self, size: int, dtype: DType) -> Self:
+        """A new array, which holds anything until it is written.
 
+        It belongs in an entry point, never in a `helper`. Numba compiles a helper alone before it
+        inlines it, and LLVM then lets stack arrays share a slot without recording the stricter
+        alignment. The second compile misaligns the slot, and a vector store to it segfaults.
+        """
+        builder, stored = self.size.builder, _STORED_AS.get(dtype, dtype)
+        data = cgutils.alloca_once(builder, part_type(stored), size * parts_of(dtype))
+        data.align = _CACHE_LINE
+        return replace(self, data=data, size=self.size.like(size), dtype=dtype, read_as=dtype)
 
-@intrinsic
-def read_as(typing: Any, array: Any, start: Any, like: Any) -> Any:
-    """array[start : start + LANES], which all have to exist, cast to `like`'s dtype."""
+    def cast_like(self, other: Self) -> Self:
+        """The same array, read as if it had first been cast to the other's dtype."""
+        return replace(self, read_as=other.dtype)
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        source = Access(context, builder, array, args[0])
-        return source.decode(source.read(args[1]), dtype_of(like)).value
+    def zeros(self) -> Lanes:
+        """Lanes of zeros, in the dtype that reading gives."""
+        return Lanes.full(self.size.builder, 0, computed_in(self.read_as))
 
-    return LanesType(computed_in(dtype_of(like)))(array, types.int64, like), build
+    def __getitem__(self, index: Value | int) -> Value:
+        builder = self.size.builder
+        return Value(builder, builder.load(self._pointer(self.size.like(index))), self.dtype)
 
+    def __setitem__(self, index: Value, value: Value) -> None:
+        self.size.builder.store(value.astype(self.dtype).llvm, self._pointer(index))
 
-@helper
-def read(array: Array, start: int) -> Any:
-    """array[start : start + LANES], which all have to exist."""
-    return read_as(array, start, array)
+    def read(self, start: Value) -> Lanes:
+        """array[start : start + LANES], which all have to exist."""
+        return self._decode(self._read(start))
 
+    def write(self, start: Value, lanes: Lanes) -> None:
+        """array[start : start + LANES] = lanes, cast or rounded to the array's dtype."""
+        self._write(start, self._encode(lanes))
 
-@intrinsic
-def write(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
-    """array[start : start + LANES] = lanes, which all have to exist."""
+    def gather(self, indices: list[Value]) -> Lanes:
+        """array[indices]."""
+        return self._decode(self._gather(indices))
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        target = Access(context, builder, array, args[0])
-        target.write(args[1], target.encode(lanes_of(builder, lanes, args[2])))
+    def read_columns(self, start: Value, columns: int) -> list[Lanes]:
+        """array[start:].reshape(-1, columns)[:LANES].T, picked out of whole vectors."""
+        return [self._decode(self._read_column(start, columns, n)) for n in range(columns)]
 
-    return types.void(array, types.int64, lanes), build
+    def load(self, start: Value, step: Value, count: Value) -> Lanes:
+        """Up to `count` >= 1 elements, `step` apart. The spare lanes hold anything."""
+        room = self.size - start  # Where the array goes on, reading past a short run is quickest.
 
+        def all_lanes() -> Lanes:
+            return self._gather([start + step * lane for lane in range(LANES)])
 
-@intrinsic
-def gather(typing: Any, memory: Any, base: Any, offsets: Any, start: Any) -> Any:
-    """memory[base + offsets[start : start + LANES]]."""
+        def some_lanes() -> Lanes:
+            stored = Variable(Lanes.full(start.builder, 0, self._stored))
+            for lane in loop(0, count):
+                stored.value = self._insert(stored.value, lane, start + step * lane)
+            return stored.value
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        source, table = (Access(context, builder, signature.args[i], args[i]) for i in (0, 2))
-        places = [table.pointer_to(builder.add(args[3], args[3].type(n))) for n in range(LANES)]
-        raw = source.pick([builder.add(args[1], builder.load(place)) for place in places])
-        return source.decode(raw, source.dtype).value
+        def one_by_one() -> Lanes:
+            return branch(count >= LANES, all_lanes, some_lanes)
 
-    result = LanesType(computed_in(dtype_of(memory)))
-    return result(memory, types.int64, offsets, types.int64), build
+        def strided() -> Lanes:
+            every_other = (step == 2) & (room >= 2 * LANES)
+            return branch(every_other, lambda: self._read_column(start, 2, 0), one_by_one)
 
+        adjacent = (step == 1) & (room >= LANES)
+        return self._decode(branch(adjacent, lambda: self._read(start), strided))
 
-@intrinsic
-def broadcast(typing: Any, memory: Any, index: Any) -> Any:
-    """memory[index] in every lane."""
+    def store(self, start: Value, step: Value, count: Value, lanes: Lanes) -> None:
+        """Write up to `count` lanes, `step` apart."""
+        builder, stored, parts = start.builder, self._encode(lanes), parts_of(self.dtype)
+        with builder.if_else(((step == 1) & (count >= LANES)).llvm, True) as (at_once, singly):
+            with at_once:
+                self._write(start, stored)
+            with singly:
+                for lane in loop(0, minimum(count, LANES)):
+                    for part in range(parts):
+                        number = builder.extract_element(stored.llvm, (lane * parts + part).llvm)
+                        builder.store(number, self._pointer(start + lane * step, part))
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        source = Access(context, builder, memory, args[0])
-        return source.decode(source.pick([args[1]] * LANES), source.dtype).value
-
-    return LanesType(computed_in(dtype_of(memory)))(memory, types.int64), build
-
-
-@intrinsic
-def prefetch(typing: Any, memory: Any, index: Any) -> Any:
-    """Start to bring memory[index] into the cache. Any index is safe, as nothing is read."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        place = builder.gep(Access(context, builder, memory, args[0]).data, [args[1]])
+    def prefetch(self, index: Value) -> None:
+        """Start to bring array[index] into the cache. Any index is safe, as nothing is read."""
+        builder, unchecked = index.builder, replace(self, checker=None)
         header = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
         hint = cgutils.get_or_insert_function(builder.module, header, "llvm.prefetch.p0")
-        for_reading_soon = map(cgutils.int32_t, (0, 3, 1))
-        builder.call(hint, [builder.bitcast(place, cgutils.voidptr_t), *for_reading_soon])
+        address = builder.bitcast(unchecked._pointer(index), cgutils.voidptr_t)
+        data_to_read_soon = map(cgutils.int32_t, (0, 3, 1))
+        builder.call(hint, [address, *data_to_read_soon])
 
-    return types.void(memory, types.int64), build
+    @property
+    def _stored(self) -> DType:
+        return _STORED_AS.get(self.dtype, self.dtype)
 
+    def _pointer(self, index: Value, part: int = 0) -> ir.Value:
+        builder = index.builder
+        if self.checker:
+            cgutils.do_boundscheck(self.checker, builder, index.llvm, self.size.llvm)
+        data = builder.bitcast(self.data, part_type(self._stored).as_pointer())
+        return builder.gep(data, [(index * parts_of(self.dtype) + part).llvm])
 
-@intrinsic
-def scratch(typing: Any, like: Any) -> Any:
-    """BLOCK uninitialised elements of some lanes' dtype, on the calling function's stack."""
-    array_type = types.Array(from_dtype(like.dtype), 1, "C")
+    def _vector_pointer(self, start: Value) -> ir.Value:
+        if self.checker:
+            self._pointer(start + (LANES - 1))
+        vector = Lanes.llvm_type(self._stored)
+        return start.builder.bitcast(self._pointer(start), vector.as_pointer())
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = cgutils.alloca_once(builder, vector_type(like.dtype).element, size=BLOCK)
-        data.align = 64
-        length, stride = (context.get_constant(types.intp, n) for n in (BLOCK, like.dtype.itemsize))
-        array = context.make_array(array_type)(context, builder)
-        context.populate_array(
-            array, data=data, shape=[length], strides=[stride], itemsize=stride, meminfo=None
-        )
-        return array._getvalue()
+    def _read(self, start: Value) -> Lanes:
+        vector = start.builder.load(self._vector_pointer(start), align=1)
+        return Lanes(start.builder, vector, self._stored)
 
-    return array_type(like), build
+    def _read_column(self, start: Value, columns: int, column: int) -> Lanes:
+        picked = Lanes.full(start.builder, 0, self._stored)
+        for first in range(0, columns * LANES, LANES):
+            places = [columns * lane + column - first for lane in range(LANES)]
+            order = [LANES + p if 0 <= p < LANES else lane for lane, p in enumerate(places)]
+            picked = picked.take(order, then=self._read(start + first))
+        return picked
+
+    def _write(self, start: Value, stored: Lanes) -> None:
+        start.builder.store(stored.llvm, self._vector_pointer(start), align=1)
+
+    def _insert(self, stored: Lanes, lane: Value, index: Value) -> Lanes:
+        builder, vector, parts = lane.builder, stored.llvm, parts_of(self.dtype)
+        for part in range(parts):
+            number = builder.load(self._pointer(index, part), align=1)
+            vector = builder.insert_element(vector, number, (lane * parts + part).llvm)
+        return Lanes(builder, vector, self._stored)
+
+    def _gather(self, indices: list[Value]) -> Lanes:
+        stored = Lanes.full(self.size.builder, 0, self._stored)
+        for lane, index in enumerate(indices):
+            stored = self._insert(stored, index.like(lane), index)
+        return stored
+
+    def _decode(self, stored: Lanes) -> Lanes:
+        lanes = widen(stored, self.dtype)
+        if self.read_as != self.dtype:
+            lanes = widen(narrow(lanes, self.read_as), self.read_as)
+        return lanes.astype(computed_in(self.read_as))
+
+    def _encode(self, lanes: Lanes) -> Lanes:
+        return narrow(lanes, self.dtype).astype(self._stored)

@@ -10,6 +10,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any
 
@@ -65,9 +66,11 @@ def _wait_for(address: Any, value: Any) -> bool:
     return polls < _PATIENCE
 
 
-def in_tasks(do_task: Callable[..., None]) -> Callable[..., None]:
-    """From `do_task(task, *args)`, make `run(tasks, *args)`, which does tasks 0 to tasks - 1."""
-    helper(do_task)
+def in_tasks(do_task: Callable[..., None], name: str) -> Callable[..., None]:
+    """From `do_task(task, *args)`, make `run(tasks, *args)`, which does tasks 0 to tasks - 1.
+
+    `do_task` is a `helper`, or `traced`. The name is the kernel's own, for the disk cache.
+    """
 
     def work(job: Any, is_helper: bool, *args: Any) -> bool:
         alone, counters = job.size == 0, np.int64(job.ctypes.data)
@@ -86,7 +89,7 @@ def in_tasks(do_task: Callable[..., None]) -> Callable[..., None]:
             return _wait_for(job[_BELL], job[_RUNG] + 2)
         return _wait_for(counters + 8 * _FINISHED, job[_TASKS])
 
-    work.__qualname__ = do_task.__name__
+    work.__qualname__ = name
     compiled = kernel(work)
 
     def run(tasks: int, *args: Any) -> None:
@@ -106,16 +109,23 @@ def _share(compiled: Any, tasks: int, args: tuple[Any, ...]) -> None:
         compiled(job, False, *args)
         return
     with _in_use:
-        for index in range(min(tasks, get_num_threads()) - 1):
-            if index == len(_helpers):
-                _helpers.append(threading.Thread(target=_help, name="npuops", daemon=True))
-                _helpers[index].start()
+        for _ in range(_start_helpers(min(tasks, get_num_threads()) - 1)):
             _jobs.put((compiled, job, args, errors))
         if not compiled(job, False, *args):
             while not errors and not compiled(job, False, *args):
                 time.sleep(1e-5)
     if errors:
         raise errors[0]
+
+
+def _start_helpers(wanted: int) -> int:
+    """How many of the wanted helpers run. The caller does the work of those that cannot start."""
+    with suppress(RuntimeError):  # Raised at the system's limit of threads.
+        while len(_helpers) < wanted:
+            thread = threading.Thread(target=_help, name="npuops", daemon=True)
+            thread.start()
+            _helpers.append(thread)
+    return min(wanted, len(_helpers))
 
 
 def _help() -> None:

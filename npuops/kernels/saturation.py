@@ -1,0 +1,17 @@
+"""float16 on a chip that has no infinity and no NaN."""
+
+from .._util.dtypes import Array
+from ._simd import Elementwise, Lanes, maximum, minimum, where
+
+FLOAT16_MAX = 65504
+
+
+@Elementwise
+def saturated(x: Lanes) -> Lanes:
+    is_nan = x != x
+    return where(is_nan, 0, minimum(maximum(x, -FLOAT16_MAX), FLOAT16_MAX))
+
+
+def saturate(x: Array) -> Array:
+    """A non-empty float16 array with ±65504 for its infinities, and 0 for NaN."""
+    return saturated(x, dtype=x.dtype)
