@@ -6,7 +6,7 @@ This is a model read from the vendor's sources. It is not device output.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from . import native
+from . import native, reference
 from ._util.arrays import Spec
 from .chips import CHIPS, Chip, find_chip
 from .comparison import Comparison, compare
@@ -42,6 +42,7 @@ __all__ = [
     "logsumexp",
     "native",
     "reciprocal",
+    "reference",
     "set_num_threads",
     "sum",
 ]

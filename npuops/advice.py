@@ -1,48 +1,115 @@
-"""The words of the advice that several operators give."""
+"""Advice as data: the changes that get a call accepted, and onto AiCore. Each prints as words."""
 
-from ._util.arrays import Spec
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
 from ._util.dtypes import COMPLEX, DType
-from .plan import MOST_DIMS
 
-# What it costs to add whole numbers in these dtypes instead of int64.
-NARROWED_SUM = {
+# What it costs to hold whole numbers in these dtypes instead of int64.
+NARROWED_INTEGERS = {
     "int32": "That costs range: an int32 total wraps around beyond 2,147,483,647.",
     "float32": "That costs precision: float32 holds whole numbers exactly only up to 2**24.",
 }
-_COSTS = dict.fromkeys(
-    ("int32", "int64", "uint32", "uint64"), NARROWED_SUM["float32"]
-) | dict.fromkeys(
-    ("float64", "complex128"),
-    "That costs precision and range: float32 has 7 digits, and ends at 3.4e38.",
-)
+_NARROWED_FLOATS = "That costs precision and range: float32 has 7 digits, and ends at 3.4e38."
+_SUBJECTS = {("input",): "the input", ("input", "target"): "each argument"}
+
+SizeName: TypeAlias = Literal["items", "longest_target", "frames", "classes"]
+LIMITS: dict[SizeName, str] = {
+    "items": "Split the batch into at most {:,} items a call.",
+    "longest_target": "Split the utterances so that a target has at most {:,} labels.",
+    "frames": "Split the utterances into at most {:,} frames.",
+    "classes": (
+        "Keep at most {:,} classes: the loss reads only the blank's and the targets' columns."
+    ),
+}
 
 
-def convert(what: str, target: str, *dtypes: DType) -> str:
-    """Advice to change a dtype on the host, where no Cast has to be launched."""
-    if any(dtype.name in COMPLEX for dtype in dtypes):
-        return (
-            f"Work on the real and imaginary parts of {what} apart, and convert each to {target}."
-        )
-    return f"Convert {what} to {target} before it goes to the device."
+@dataclass(frozen=True)
+class Convert:
+    """Give some arguments another dtype on the host, where no Cast has to be launched."""
+
+    arguments: tuple[str, ...]
+    dtype: str
+    cost: str = ""
+    by_parts: bool = False  # A complex array has to be split first.
+
+    def __str__(self) -> str:
+        what = _SUBJECTS.get(self.arguments, " and ".join(self.arguments))
+        words = f"Convert {what} to {self.dtype} before it goes to the device."
+        if self.by_parts:
+            words = (
+                f"Work on the real and imaginary parts of {what} apart, "
+                f"and convert each to {self.dtype}."
+            )
+        return f"{words} {self.cost}".rstrip()
 
 
-def float32_cost(*dtypes: DType) -> str | None:
+@dataclass(frozen=True)
+class PassDtype:
+    """Pass `sum` its dtype argument."""
+
+    dtype: str
+    cost: str = ""
+
+    def __str__(self) -> str:
+        return f'Pass dtype="{self.dtype}". {self.cost}'.rstrip()
+
+
+@dataclass(frozen=True)
+class Reshape:
+    """Give the inputs no more than so many dimensions."""
+
+    rank: int
+
+    def __str__(self) -> str:
+        return f"Reshape to at most {self.rank} dimensions, by merging axes that are treated alike."
+
+
+@dataclass(frozen=True)
+class Limit:
+    """Keep one of the sizes of a CTC call at or below a limit."""
+
+    size: SizeName
+    most: int
+
+    def __str__(self) -> str:
+        return LIMITS[self.size].format(self.most)
+
+
+@dataclass(frozen=True)
+class PadTargets:
+    """Give a CTC call's empty targets one column of padding."""
+
+    def __str__(self) -> str:
+        return "Pad the targets to shape (N, 1); their lengths stay 0."
+
+
+@dataclass(frozen=True)
+class CallInstead:
+    """Call another of the operators, which launches this kernel."""
+
+    operator: str
+    kernel: str
+
+    def __str__(self) -> str:
+        return f"Call npuops.{self.operator}, whose {self.kernel} runs on AiCore."
+
+
+Change: TypeAlias = Convert | PassDtype | Reshape | Limit | PadTargets | CallInstead
+
+
+def float32_cost(*dtypes: DType) -> str:
     """What is lost when float32 takes the place of these dtypes."""
-    return together(*dict.fromkeys(_COSTS.get(dtype.name) for dtype in dtypes))
+    costs = []
+    for dtype in dtypes:
+        if dtype.name in ("int32", "int64", "uint32", "uint64"):
+            costs.append(NARROWED_INTEGERS["float32"])
+        elif dtype.name in ("float64", "complex128"):
+            costs.append(_NARROWED_FLOATS)
+    return " ".join(dict.fromkeys(costs))
 
 
-def to_float32(what: str, *dtypes: DType) -> str | None:
-    """Advice to convert to float32, which every chip runs on AiCore, and what that costs."""
-    return together(convert(what, "float32", *dtypes), float32_cost(*dtypes))
-
-
-def fewer_dims(*inputs: Spec) -> str | None:
-    """Advice to reshape, if an input has too many dimensions."""
-    if all(len(spec.shape) <= MOST_DIMS for spec in inputs):
-        return None
-    return f"Reshape to at most {MOST_DIMS} dimensions, by merging axes that are treated alike."
-
-
-def together(*advice: str | None) -> str | None:
-    """All the advice that applies, or None."""
-    return " ".join(filter(None, advice)) or None
+def to_float32(**arguments: DType) -> Convert:
+    """Convert these arguments to float32, which every chip runs on AiCore."""
+    by_parts = any(dtype.name in COMPLEX for dtype in arguments.values())
+    return Convert(tuple(arguments), "float32", float32_cost(*arguments.values()), by_parts)

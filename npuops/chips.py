@@ -53,18 +53,39 @@ _CASTS_950 = _CASTS_A2 | _casts(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Chip:
-    """What the five operators need to know about one family of chips."""
+    """What the five operators need to know about one family of chips. `CHIPS` lists them all.
+
+    Attributes
+    ----------
+    name, product, arch : str
+        The family's short name, its product line, and its architecture.
+    examples : tuple of str
+        Device names, as torch_npu and npu-smi print them.
+    sum_on_aicore : tuple of str
+        The dtypes that ReduceSum runs on AiCore.
+    casts_on_aicore : frozenset of (str, str)
+        The pairs of source and target dtype that Cast runs on AiCore.
+    bfloat16 : bool
+        Whether it has that dtype.
+    saturates : bool
+        Whether a float16 overflow gives ±65504, and NaN gives 0.
+
+    Examples
+    --------
+    >>> [chip.name for chip in npuops.CHIPS if chip.saturates]
+    ['910A', '310P', '310B']
+    """
 
     name: str
     product: str
     arch: str
     devices: str  # A pattern for the device names, in capitals and without "Ascend" or separators.
-    examples: tuple[str, ...]  # Device names as torch_npu and npu-smi print them.
+    examples: tuple[str, ...]
     source: str  # The platform file that describes such a device.
-    sum_on_aicore: tuple[str, ...]  # ReduceSum's list.
+    sum_on_aicore: tuple[str, ...]
     casts_on_aicore: frozenset[tuple[str, str]] = _CASTS_910
     bfloat16: bool = False
-    saturates: bool = False  # float16 overflow gives ±65504, and NaN gives 0.
+    saturates: bool = False
     ctc_kernel: str | None = None  # A CTC kernel that also takes 16-bit floats.
     ctc_buffer: int = 194_560  # Bytes of on-chip buffer that CTCLossV2's routing counts on.
     alpha_multiple: int = 8  # log_alpha's width is rounded up to a multiple of this.
@@ -175,7 +196,22 @@ def _plain(name: str) -> str:
 
 
 def find_chip(name: str | Chip) -> Chip:
-    """The chip that goes by this name, as a family, a device, a product or an architecture."""
+    """The chip that goes by a name.
+
+    Parameters
+    ----------
+    name : str or Chip
+        A family, a device, a product or an architecture, in any case.
+
+    Returns
+    -------
+    Chip
+
+    Examples
+    --------
+    >>> npuops.find_chip("Ascend910B3")
+    <Chip A2: Atlas A2, DAV_2201>
+    """
     if isinstance(name, Chip):
         return name
     if not isinstance(name, str):
@@ -190,9 +226,8 @@ def find_chip(name: str | Chip) -> Chip:
             'The family 910B, whose devices are Ascend910B1 to Ascend910B4, is Atlas A2: pass "A2"'
         )
     for chip in CHIPS:
-        if plain in map(_plain, (chip.name, chip.product, chip.arch)) or re.fullmatch(
-            chip.devices, plain
-        ):
+        names = map(_plain, (chip.name, chip.product, chip.arch))
+        if plain in names or re.fullmatch(chip.devices, plain):
             return chip
     known = ", ".join(chip.name for chip in CHIPS)
     raise ValueError(

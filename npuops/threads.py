@@ -8,7 +8,21 @@ _chosen: int | None = None
 
 
 def set_num_threads(count: int) -> None:
-    """Let each later call use up to `count` threads, the caller's included."""
+    """Limit the threads of each later call. No count changes a bit of any result.
+
+    Parameters
+    ----------
+    count : int
+        At least 1. It includes the caller's own thread.
+
+    Examples
+    --------
+    >>> before = npuops.get_num_threads()
+    >>> npuops.set_num_threads(1)
+    >>> npuops.get_num_threads()
+    1
+    >>> npuops.set_num_threads(before)
+    """
     global _chosen
     if operator.index(count) < 1:
         raise ValueError(f"the thread count is {count}, but a call needs a thread; pass 1 or more")
@@ -16,7 +30,18 @@ def set_num_threads(count: int) -> None:
 
 
 def get_num_threads() -> int:
-    """The count from `set_num_threads`, else NPUOPS_NUM_THREADS, else the usable cores."""
+    """How many threads a call may use.
+
+    Returns
+    -------
+    int
+        The count from `set_num_threads`, else NPUOPS_NUM_THREADS, else the usable cores.
+
+    Examples
+    --------
+    >>> npuops.get_num_threads() >= 1
+    True
+    """
     return _chosen or _default()
 
 

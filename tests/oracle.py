@@ -1,4 +1,4 @@
-"""The operators again, slowly and in float64. Nothing here imports npuops."""
+"""CTC by brute force, which checks npuops.reference too. Nothing here imports npuops."""
 
 from itertools import groupby, product
 
@@ -8,22 +8,6 @@ import numpy as np
 def log_softmax(x, axis=-1):
     x = np.asarray(x, float)
     return x - np.logaddexp.reduce(x, axis, keepdims=True)
-
-
-def logsumexp(x, axes):
-    x = x.astype(float)
-    with np.errstate(invalid="ignore"):
-        for axis in sorted(axes, reverse=True):
-            x = np.logaddexp.reduce(x, axis, initial=-np.inf)
-    return x
-
-
-def kl_terms(x, target, log_target):
-    x, target = x.astype(float), target.astype(float)
-    with np.errstate(all="ignore"):
-        if log_target:
-            return np.exp(target) * (target - x)
-        return np.where(target == 0, 0, target * np.log(target)) - target * x
 
 
 def spelled(path, blank):
@@ -51,23 +35,3 @@ def log_alpha(log_probs, target, blank=0, combine=np.logaddexp):
         row = combine(combine(row, padded[1:-1]), np.where(may_skip, padded[:-2], -np.inf))
         alpha[t] = row = row + frame[states]
     return alpha
-
-
-def ctc_nll(log_probs, target, blank=0):
-    if not len(log_probs):
-        return np.inf if len(target) else 0.0
-    return -np.logaddexp.reduce(log_alpha(log_probs, target, blank)[-1, -2:])
-
-
-def ctc_grad(log_probs, target, blank=0):
-    """Softmax minus posterior, for finite log-probabilities."""
-    log_probs = log_probs.astype(float)
-    states = np.full(2 * len(target) + 1, blank)
-    states[1::2] = target
-    both = log_alpha(log_probs, target, blank)
-    nll = -np.logaddexp.reduce(both[-1, -2:])
-    both += log_alpha(log_probs[::-1], target[::-1], blank)[::-1, ::-1]
-    grad = np.exp(log_probs)
-    for t, row in enumerate(both):
-        grad[t] -= np.bincount(states, np.exp(row - log_probs[t, states] + nll), grad.shape[1])
-    return grad

@@ -1,4 +1,4 @@
-"""The CTC loss and gradient against enumeration, the oracle and finite differences."""
+"""The CTC loss and gradient against enumeration, the reference and finite differences."""
 
 import numpy as np
 import pytest
@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import npuops
+from npuops import reference
 
 import oracle
 from cases import FLOATS, assert_close, ctc_batch
@@ -21,8 +22,9 @@ def test_the_loss_sums_every_path(frames, picks, blank, seed):
     log_probs = oracle.log_softmax(np.random.default_rng(seed).standard_normal((frames, 3)))
     target = np.delete(np.arange(3), blank)[picks].tolist()
     scores = [-np.inf, *oracle.path_scores(log_probs, target, blank).values()]
-    loss = npuops.ctc_loss(log_probs, target, frames, len(target), blank, "none")
-    assert_close(loss, -np.logaddexp.reduce(scores))
+    for module in (npuops, reference):
+        loss = module.ctc_loss(log_probs, target, frames, len(target), blank, "none")
+        assert_close(loss, -np.logaddexp.reduce(scores))
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
@@ -43,10 +45,10 @@ def test_loss_and_gradient_of_ragged_batches_in_any_layout(dtype, longest, spare
     x = x.transpose(np.argsort(order))[::flip, ::flip, ::flip]
     loss, grad = npuops.ctc_loss_and_grad(x, targets, frames, counts, blank, "none")
     np.testing.assert_array_equal(loss, npuops.ctc_loss(x, targets, frames, counts, blank, "none"))
-    for n, (length, count) in enumerate(zip(frames, counts, strict=True)):
-        item = x[:length, n], targets[n, :count], blank
-        assert_close(loss[n], oracle.ctc_nll(*item))
-        assert_close(grad[:length, n], oracle.ctc_grad(*item), scale=3 + 20 * (dtype == "float64"))
+    expected = reference.ctc_loss_and_grad(x, targets, frames, counts, blank, "none")
+    assert_close(loss, expected[0])
+    assert_close(grad, expected[1], scale=23 if dtype == "float64" else 3)
+    for n, length in enumerate(frames):
         assert not grad[length:, n].any()
 
 
@@ -67,7 +69,8 @@ def test_the_gradient_is_the_derivative_by_the_logits(rng, reduction):
 def test_a_long_float32_gradient_stays_accurate(rng):
     x, targets, frames, counts = ctc_batch(rng, 10_000, 1, 32, 2000)
     _, grad = npuops.ctc_loss_and_grad(x, targets, frames, counts, reduction="sum")
-    assert np.abs(grad[:, 0] - oracle.ctc_grad(x[:, 0], targets[0])).max() < 1e-4
+    _, expected = reference.ctc_loss_and_grad(x, targets, frames, counts, reduction="sum")
+    assert np.abs(grad - expected).max() < 1e-4
 
 
 def test_padding_is_never_read(rng):
@@ -82,21 +85,23 @@ def test_padding_is_never_read(rng):
             np.testing.assert_array_equal(actual, expected)
 
 
-def test_zero_lengths_and_impossible_targets():
+@pytest.mark.parametrize("module", [npuops, reference])
+def test_zero_lengths_and_impossible_targets(module):
     x = np.log(np.full((2, 4, 2), 0.5))
     arguments = x, np.ones((4, 2), int), [0, 0, 2, 2], [0, 1, 0, 2]
-    loss, grad = npuops.ctc_loss_and_grad(*arguments, reduction="none")
+    loss, grad = module.ctc_loss_and_grad(*arguments, reduction="none")
     assert_close(loss, [0, np.inf, np.log(4), np.inf])
     assert np.isnan(grad[:, 3]).all()
-    loss, grad = npuops.ctc_loss_and_grad(*arguments, zero_infinity=True)
+    loss, grad = module.ctc_loss_and_grad(*arguments, zero_infinity=True)
     assert_close(loss, np.log(4) / 4)
     assert not grad[:, [0, 1, 3]].any()
 
 
 @pytest.mark.parametrize("never", [-np.inf, -1e30, np.finfo("f4").min])
-def test_masked_classes_have_no_gradient(never):
+@pytest.mark.parametrize("module", [npuops, reference])
+def test_masked_classes_have_no_gradient(module, never):
     x = np.array([[never, 0, never], [0, never, never], [never, never, 0]], np.float32)
-    loss, grad = npuops.ctc_loss_and_grad(x, [1, 2], 3, 2)
+    loss, grad = module.ctc_loss_and_grad(x, [1, 2], 3, 2)
     assert loss == 0
     assert not grad.any()
 

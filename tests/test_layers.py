@@ -1,6 +1,9 @@
 """Imports go one way, and the heavy libraries stay in their own layer."""
 
 import ast
+import inspect
+import pkgutil
+from importlib import import_module
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -17,7 +20,7 @@ LAYERS = [
     "workbook",
     "cli",
 ]  # Above the shared rules.
-BESIDE_OPS = {"native": "ops", "catalogue": "ops", "comparison": "ops"}
+BESIDE_OPS = {"reference": "ops", "native": "ops", "catalogue": "ops", "comparison": "ops"}
 HOMES = {
     "numba": "kernels",
     "llvmlite": "kernels",
@@ -56,3 +59,18 @@ def test_imports_go_one_way(path):
             assert layer_of(imported) <= layer_of(module), imported
         elif library in HOMES:
             assert module.split(".")[1] == HOMES[library], imported
+
+
+@pytest.mark.parametrize(
+    "folder", [path.parent for path in sorted(ROOT.rglob("__init__.py"))], ids=lambda f: f.name
+)
+def test_no_module_has_the_name_of_something_that_its_package_exports(folder):
+    """Whichever was imported last would hide the other."""
+    package = import_module(".".join(folder.relative_to(ROOT.parent).parts))
+    modules = {module.name for module in pkgutil.iter_modules([str(folder)])}
+    exported = {name for name, value in vars(package).items() if not inspect.ismodule(value)}
+    # The source also shows the names that load on first use, or that a module has already hidden.
+    for node in ast.walk(ast.parse((folder / "__init__.py").read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom) and node.level and node.module:
+            exported |= {alias.asname or alias.name for alias in node.names}
+    assert not modules & exported

@@ -49,7 +49,7 @@ def test_reduce_sum_keeps_the_dtype():
 
 def test_an_empty_axis_list_means_opposite_things():
     assert_close(native.reduce_sum(X, []), X)
-    assert_close(native.reduce_logsumexp(X, []), oracle.logsumexp(X, (0, 1, 2)))
+    assert_close(native.reduce_logsumexp(X, []), npuops.reference.logsumexp(X, (0, 1, 2)))
     assert npuops.sum(X, []) == X.sum()
 
 

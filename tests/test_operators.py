@@ -1,4 +1,6 @@
-"""sum, logsumexp, reciprocal and kl_div against the float64 oracle."""
+"""sum, logsumexp, reciprocal and kl_div against npuops.reference."""
+
+from itertools import product
 
 import numpy as np
 import pytest
@@ -6,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import npuops
+from npuops import reference
 
-import oracle
 from cases import COMPLEX, DTYPES, EXACT, FLOATS, assert_close, axes_of, random_array, views
 
 INF, NAN = np.inf, np.nan
@@ -18,10 +20,9 @@ INF, NAN = np.inf, np.nan
 def test_sum_of_any_view(dtype, data):
     x = data.draw(views(dtype))
     axes, keep = data.draw(axes_of(x)), data.draw(st.booleans())
-    wide = x.astype(int if dtype in EXACT else complex if dtype in COMPLEX else float)
     result = npuops.sum(x, axes, keep)
     assert result.dtype == ("int64" if dtype in EXACT else dtype)
-    assert_close(result, wide.sum(axes, keepdims=keep), scale=np.abs(wide).sum(axes).max())
+    assert_close(result, reference.sum(x, axes, keep), scale=reference.sum(abs(x), axes).max())
 
 
 @pytest.mark.parametrize("dtype", [*FLOATS, "int16", "bool"])
@@ -31,7 +32,9 @@ def test_logsumexp_of_any_view(dtype, data):
     axes = data.draw(axes_of(x))
     result = npuops.logsumexp(x, axes)
     assert result.dtype == ("float32" if dtype in EXACT else dtype)
-    assert_close(result, oracle.logsumexp(x, axes), scale=1 + (dtype == "float64") * x.size / 100)
+    assert_close(
+        result, reference.logsumexp(x, axes), scale=1 + (dtype == "float64") * x.size / 100
+    )
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -40,8 +43,7 @@ def test_reciprocal_of_any_view(dtype, data):
     x = data.draw(views(dtype))
     result = npuops.reciprocal(x)
     assert result.dtype == ("float32" if dtype in EXACT else dtype)
-    with np.errstate(divide="ignore"):
-        assert_close(result, 1 / x.astype(complex if dtype in COMPLEX else float))
+    assert_close(result, reference.reciprocal(x))
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
@@ -51,7 +53,7 @@ def test_kl_div_of_any_views_that_broadcast(dtype, data, log_target):
     shape = [data.draw(st.sampled_from([n, n, 1])) for n in x.shape][data.draw(st.integers(0, 1)) :]
     target = data.draw(views(dtype, shape))
     target = np.asarray(-abs(target) if log_target else abs(target))
-    terms = oracle.kl_terms(x, target, log_target)
+    terms = reference.kl_div(x, target, "none", log_target)
     assert_close(npuops.kl_div(x, target, "none", log_target), terms, scale=30)
     for reduction, divisor in {
         "sum": 1,
@@ -59,7 +61,8 @@ def test_kl_div_of_any_views_that_broadcast(dtype, data, log_target):
         "batchmean": len(np.atleast_1d(x)),
     }.items():
         result = npuops.kl_div(x, target, reduction, log_target)
-        assert_close(result, terms.sum() / divisor, scale=30 * x.size / divisor)
+        expected = reference.kl_div(x, target, reduction, log_target)
+        assert_close(result, expected, scale=30 * x.size / divisor)
 
 
 @pytest.mark.parametrize("shape", [(2**25,), (2**24, 2), (2, 2**24), (2**18, 128), (2**12, 2**13)])
@@ -116,7 +119,7 @@ def test_logsumexp_of_extremes_along_and_across(row, expected, gap):
 
 def test_logsumexp_of_rising_values_does_not_drift():
     x = np.tile(np.linspace(0, 1, 200_000, dtype=np.float32)[:, None], 130)
-    assert_close(npuops.logsumexp(x, 0), np.full(130, oracle.logsumexp(x[:, 0], [0])))
+    assert_close(npuops.logsumexp(x, 0), np.full(130, reference.logsumexp(x[:, 0], [0])))
 
 
 def test_kl_div_of_zero_and_negative_targets():
@@ -162,6 +165,10 @@ def test_inputs_stay_writeable_and_unshared():
         (lambda x: npuops.sum(["a"]), TypeError, "dtype <U1"),
         (lambda x: npuops.sum(None), TypeError, "dtype object"),
         (lambda x: npuops.sum(np.ma.masked_equal(x, 1)), TypeError, "masked"),
+        (lambda x: npuops.sum(list(np.ma.masked_equal(x, 1))), TypeError, "masked"),
+        (lambda x: npuops.sum(([1.0], [np.ma.masked])), TypeError, "masked"),
+        (lambda x: npuops.ctc_loss(x, [np.ma.masked_equal([1], 1)], 2, 1), TypeError, "masked"),
+        (lambda x: npuops.sum(x, chip=["A2"]), TypeError, "not a name"),
         (lambda x: npuops.sum(npuops.Spec(3)), TypeError, "no values"),
         (lambda x: npuops.logsumexp(x * 1j), TypeError, "not defined for complex128"),
         (lambda x: npuops.kl_div(x, x.T), ValueError, r"\(2, 3\) and target \(3, 2\)"),
@@ -178,4 +185,45 @@ def test_bad_input_is_named(call, error, words):
 def test_narrow_rows_under_a_broadcast_axis(rng, axes):
     x = np.broadcast_to(random_array(rng, (5003, 3), "float32"), (20, 5003, 3))
     assert_close(npuops.sum(x, axes), x.astype(float).sum(axes), scale=1e4)
-    assert_close(npuops.logsumexp(x, axes), oracle.logsumexp(x, axes))
+    assert_close(npuops.logsumexp(x, axes), reference.logsumexp(x, axes))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8", "complex64"])
+def test_every_short_row_length_on_both_axes(rng, dtype):
+    """Each length takes its own mix of whole vectors, overlapping tails and gathers."""
+    for length in range(1, 70):
+        x = random_array(rng, (37, length), dtype)
+        for view, axis in product((x, x[:, ::2], x[::-1, ::-1]), (0, 1)):
+            assert_close(npuops.sum(view, axis), reference.sum(view, axis), scale=300)
+            if dtype not in COMPLEX:
+                assert_close(npuops.logsumexp(view, axis), reference.logsumexp(view, axis))
+
+
+def test_values_beside_a_view_never_reach_a_result():
+    around = np.full((40, 64), NAN, np.float32)
+    for length in (3, 7, 16, 21):
+        x = around[:37, :length]
+        x[:] = 1
+        for axis in (0, 1):
+            assert_close(npuops.sum(x, axis), reference.sum(x, axis))
+            assert_close(npuops.logsumexp(x, axis), reference.logsumexp(x, axis))
+        assert_close(npuops.kl_div(x, x), -1)
+
+
+def test_complex_numbers_in_a_packed_record(rng):
+    records = np.zeros(100, [("z", "c8"), ("pad", "f4")])
+    records["z"] = z = random_array(rng, 100, "complex64")
+    np.testing.assert_array_equal(npuops.reciprocal(records["z"]), npuops.reciprocal(z))
+    assert_close(npuops.sum(records["z"]), reference.sum(z), scale=300)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_a_shared_target_row_gives_the_bits_of_a_repeated_one(rng, dtype):
+    x, row = -abs(random_array(rng, (300, 500), dtype)), abs(random_array(rng, 500, dtype))
+    row[:4] = 0, -0.0, -1, 1e-40
+    shared, repeated = (npuops.kl_div(x, t, "none") for t in (row, np.tile(row, (300, 1))))
+    np.testing.assert_array_equal(shared.astype(float), repeated.astype(float))
+
+
+def test_rows_without_masked_values_are_taken():
+    assert npuops.sum([np.ma.array([1, 2]), np.ma.array([3, 4], mask=False)]) == 10

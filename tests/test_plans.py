@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import npuops
-from npuops import CHIPS, Spec, UnsupportedError, explain, find_chip, native
+from npuops import CHIPS, Spec, UnsupportedError, advice, explain, find_chip, native
 
 from cases import DTYPES
 
@@ -36,11 +36,6 @@ def launches(plan):
     return [f"{step.kernel}@{step.engine}" for step in plan.steps]
 
 
-def found(pattern, advice, default):
-    match = re.search(pattern, advice or "")
-    return match[1].replace(",", "") if match else default
-
-
 @pytest.mark.parametrize("function", CALLS, ids=named)
 def test_plan_and_call_agree_for_every_chip_and_dtype(function):
     for chip, dtype in product(CHIPS, DTYPES):
@@ -62,12 +57,17 @@ def test_following_the_advice_reaches_aicore(function):
             options = {"dtype": wanted} if wanted else {}
             plan = explain(function, *CALLS[function](Spec((2, 2, 3), dtype)), chip=chip, **options)
             assert bool(plan.advice) == (plan.verdict == "refused" or "AiCpu" in plan.verdict)
-            if not plan.advice:
+            if not plan.changes:
                 continue
-            x = Spec((2, 2, 3), found(r"[Cc]onvert [\w ]+? to (\w+)", plan.advice, dtype))
-            if passed := found(r'dtype="(\w+)"', plan.advice, None):
-                options = {"dtype": passed}
-            instead = npuops.kl_div if "Call npuops.kl_div" in plan.advice else function
+            instead, x = function, Spec((2, 2, 3), dtype)
+            for change in plan.changes:
+                match change:
+                    case advice.Convert():
+                        x = Spec(x.shape, change.dtype)
+                    case advice.PassDtype():
+                        options = {"dtype": change.dtype}
+                    case advice.CallInstead():
+                        instead = getattr(npuops, change.operator)
             assert explain(instead, *CALLS[function](x), chip=chip, **options).on_aicore, plan
 
 
@@ -82,7 +82,7 @@ def test_nine_dimensions_are_refused_above_the_native_layer():
     for function in (npuops.sum, npuops.logsumexp, npuops.reciprocal, npuops.kl_div):
         plan = explain(function, *CALLS[function](x), chip="A2")
         assert "9 dimensions" in plan.refusal
-        assert "at most 8" in plan.advice
+        assert plan.changes == (advice.Reshape(8),)
     assert explain(native.reduce_sum, x, [0], chip="A2").on_aicore
 
 
@@ -167,18 +167,20 @@ def test_following_ctc_advice_reaches_aicore(chip):
         ["int64", "uint8"],
     )
     for frames, items, classes, labels, dtype, targets in product(*grid):
-        advice = ctc_plan(chip, frames, items, classes, labels, dtype, targets).advice
-        sizes = {"frames": frames, "items": items, "classes": classes, "labels": labels}
-        assert ctc_plan(
-            chip,
-            **{
-                name: int(found(rf"at most ([\d,]+) {name}", advice, n))
-                for name, n in sizes.items()
-            },
-            dtype=found(r"log_probs to (\w+)", advice, dtype),
-            targets=found(r"Convert targets to (\w+)", advice, targets),
-            width=int(found(r"shape \(N, (\d+)\)", advice, 0)),
-        ).on_aicore, advice
+        call = {"frames": frames, "items": items, "classes": classes, "labels": labels}
+        call |= {"dtype": dtype, "targets": targets}
+        plan = ctc_plan(chip, **call)
+        for change in plan.changes:
+            match change:
+                case advice.Limit(size, most):
+                    call["labels" if size == "longest_target" else size] = most
+                case advice.Convert(("log_probs",)):
+                    call["dtype"] = change.dtype
+                case advice.Convert(("targets",)):
+                    call["targets"] = change.dtype
+                case advice.PadTargets():
+                    call["width"] = 1
+        assert ctc_plan(chip, **call).on_aicore, plan
 
 
 def test_a_spec_can_stand_for_lengths():

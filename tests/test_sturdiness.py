@@ -14,6 +14,8 @@ import npuops
 
 from cases import ctc_batch
 
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and resource limits")
+
 
 def everything(_=None):
     """The bits of every threaded kernel's result."""
@@ -112,6 +114,92 @@ def test_it_runs_where_no_cache_can_be_written():
     # Zip-only locators find no place for this package, as when every folder is read-only.
     code = "import npuops; print(npuops.reciprocal(4.0))"
     assert python(code, NUMBA_CACHE_LOCATOR_CLASSES="ZipCacheLocator") == "0.25"
+
+
+def test_a_second_process_compiles_nothing(tmp_path):
+    code = "import npuops; npuops.sum([1.0]); npuops.reciprocal([1.0])"
+    python(code, NUMBA_CACHE_DIR=str(tmp_path))
+    log = python(code, NUMBA_CACHE_DIR=str(tmp_path), NUMBA_DEBUG_CACHE="1")
+    assert log.count("data loaded") == 2
+    assert "saved" not in log
+
+
+@pytest.mark.parametrize("kind", ["*.nbi", "*.nbc"])
+def test_a_damaged_cache_is_mended(tmp_path, kind):
+    code = "import npuops; print(npuops.reciprocal(4.0))"
+    python(code, NUMBA_CACHE_DIR=str(tmp_path))
+    (file,) = tmp_path.rglob(kind)
+    for damaged in (file.read_bytes()[:40], b"", b"rubbish"):
+        file.write_bytes(damaged)
+        assert python(code, NUMBA_CACHE_DIR=str(tmp_path)) == "0.25"
+    assert "data loaded" in python(code, NUMBA_CACHE_DIR=str(tmp_path), NUMBA_DEBUG_CACHE="1")
+
+
+@posix_only
+def test_a_failed_cache_write_costs_no_result(tmp_path):
+    code = """
+import resource, npuops
+resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+print(npuops.reciprocal(4.0))
+"""
+    assert python(code, NUMBA_CACHE_DIR=str(tmp_path), PYTHONDONTWRITEBYTECODE="1") == "0.25"
+    assert not list(tmp_path.rglob("*.nbc"))
+
+
+def test_the_caller_works_alone_if_no_thread_can_start():
+    code = """
+import threading, weakref, numpy as np, npuops
+def refuse(thread):
+    raise RuntimeError("can't start new thread")
+threading.Thread.start = refuse
+for _ in range(2):
+    x = np.ones(10**6)
+    total, watched = npuops.sum(x), weakref.ref(x)
+    del x
+    print(total, watched())
+"""
+    assert python(code, NPUOPS_NUM_THREADS="4").split() == ["1000000.0", "None"] * 2
+
+
+@posix_only
+@pytest.mark.parametrize("stage", ["numba.core.config", "compile"])
+def test_a_child_forked_during_another_thread_s_first_call_works(tmp_path, stage):
+    code = """
+import os, signal, sys, threading, time, npuops
+under_way = threading.Event()
+def hold(event, arguments):
+    if event == "import" and arguments[0] == os.environ["STAGE"]:
+        under_way.set()
+        time.sleep(0.5)
+sys.addaudithook(hold)
+if os.environ["STAGE"] == "compile":
+    from numba.core import event
+    class Listener(event.Listener):
+        def on_start(self, event):
+            under_way.set()
+        def on_end(self, event):
+            pass
+    event.register("numba:compile", Listener())
+threading.Thread(target=npuops.sum, args=([1.0],)).start()
+assert under_way.wait(60)
+if not os.fork():
+    signal.alarm(60)
+    os._exit(int(npuops.reciprocal(0.25)))
+print(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+    assert python(code, NUMBA_CACHE_DIR=str(tmp_path), STAGE=stage) == "4"
+
+
+def test_a_disabled_compiler_is_named():
+    code = """
+import npuops
+print(npuops.reference.sum([1, 2]), npuops.explain(npuops.sum, [1.0], chip="A2").verdict)
+try:
+    npuops.sum([1, 2])
+except RuntimeError as error:
+    print(error)
+"""
+    assert python(code, NUMBA_DISABLE_JIT="1").startswith("3 AiCpu\nNUMBA_DISABLE_JIT is set")
 
 
 def test_planning_loads_nothing_heavy():

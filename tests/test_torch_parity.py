@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import npuops
+from npuops import reference
 
 from cases import DTYPES, FLOATS, assert_close, ctc_batch
 
@@ -37,6 +38,7 @@ def test_sum_with_a_dtype(torch, dtype, wanted):
     x = torch.tensor([[1.5, 100.25, 100], [0, 0, 0]]).to(getattr(torch, dtype))
     wanted = getattr(torch, wanted)
     assert_same(npuops.sum(x, 1, dtype=wanted), x.sum(1, dtype=wanted))
+    assert_close(npuops.sum(x, 1, dtype=wanted), reference.sum(x, 1, dtype=wanted))
 
 
 @pytest.mark.parametrize("log_target", [False, True])
@@ -73,6 +75,22 @@ def test_ctc_loss_and_gradient(torch, rng, reduction, zero_infinity, batched):
     arguments = x.requires_grad_(), targets, frames, counts, 3, reduction, zero_infinity
     theirs = torch.nn.functional.ctc_loss(*arguments)
     theirs.sum().backward()
-    loss, grad = npuops.ctc_loss_and_grad(*arguments)
-    assert_same(loss, theirs)
-    assert_same(grad, x.grad)
+    for module in (npuops, reference):
+        loss, grad = module.ctc_loss_and_grad(*arguments)
+        assert_same(loss, theirs)
+        assert_same(grad, x.grad)
+
+
+def test_the_reference_agrees_in_float64(torch, rng):
+    functional, special = torch.nn.functional, torch.tensor(SPECIAL, dtype=torch.float64)
+    pairs = torch.cartesian_prod(special, special)
+    for x in (pairs, torch.tensor(rng.random((3, 4, 5))), pairs[:0], pairs[0, 0]):
+        assert_same(reference.reciprocal(x), x.reciprocal())
+        for dim, keep in product([0, -1], [False, True]):
+            assert_same(reference.sum(x, dim, keep), x.sum(dim, keep))
+            assert_same(reference.logsumexp(x, dim, keep), x.logsumexp(dim, keep))
+    for (x, target), reduction, log_target in product(
+        [pairs.T, torch.tensor(rng.random((2, 3, 4)))], ["none", "sum", "batchmean"], [False, True]
+    ):
+        theirs = functional.kl_div(x, target, reduction=reduction, log_target=log_target)
+        assert_same(reference.kl_div(x, target, reduction, log_target), theirs)

@@ -1,11 +1,16 @@
 """What callers pass as an array: data, or a `Spec` that stands in for it."""
 
+from __future__ import annotations
+
 import math
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .dtypes import Array, DType, as_dtype
 from .shapes import Shape, as_dims
@@ -13,12 +18,25 @@ from .shapes import Shape, as_dims
 
 @dataclass(frozen=True, init=False, repr=False)
 class Spec:
-    """An array's shape and dtype, without its values: `Spec((8192, 151936), "bfloat16")`."""
+    """An array's shape and dtype, without its values. `explain` takes it in an array's place.
+
+    Parameters
+    ----------
+    shape : int or sequence of int
+    dtype : dtype or str
+        NumPy's, PyTorch's and the profiler's names all work.
+
+    Examples
+    --------
+    >>> logits = npuops.Spec((8192, 151936), "bf16")
+    >>> npuops.explain(npuops.logsumexp, logits, -1, chip="A2").outputs
+    (Spec((8192,), 'bfloat16'),)
+    """
 
     shape: Shape
     dtype: DType
 
-    def __init__(self, shape: Any, dtype: Any = "float32") -> None:
+    def __init__(self, shape: int | Sequence[int], dtype: DTypeLike = "float32") -> None:
         object.__setattr__(self, "shape", as_dims(shape, "a length of the shape"))
         object.__setattr__(self, "dtype", as_dtype(dtype))
         if any(n < 0 for n in self.shape):
@@ -39,7 +57,9 @@ class Spec:
 def as_array(value: Any) -> Array:
     """A plain, aligned NumPy array in this machine's byte order. It is a view where it can be."""
     array = value if type(value) is np.ndarray else _converted(value)
-    if array.dtype.isnative and array.flags.aligned:
+    # NumPy asks only that a complex number's parts are aligned. The kernels step by whole numbers.
+    half_steps = array.dtype.kind == "c" and any(n % array.itemsize for n in array.strides)
+    if array.dtype.isnative and array.flags.aligned and not half_steps:
         return array
     return array.astype(array.dtype.newbyteorder("="))
 
@@ -53,7 +73,10 @@ def described(value: Any) -> tuple[Shape, Any]:
 
 def spec_of(value: Any) -> Spec:
     """The same, checked, as a `Spec`."""
-    return Spec(*described(value))
+    return _cached_spec(*described(value))
+
+
+_cached_spec = lru_cache(maxsize=512)(Spec)
 
 
 def _converted(value: Any) -> Array:
@@ -71,8 +94,17 @@ def _converted(value: Any) -> Array:
         raise TypeError(
             f"{value!r} has no values to compute with; pass an array, or use npuops.explain"
         )
-    if "numpy.ma" in sys.modules and np.ma.is_masked(value):
+    if "numpy.ma" in sys.modules and _has_masked_values(value):
         raise TypeError(
             "the array has masked values, which would be counted; pass array.filled(...)"
         )
     return np.asarray(value)
+
+
+def _has_masked_values(value: object) -> bool:
+    """np.asarray drops the mask of an array, and also those of a sequence's items."""
+    if not isinstance(value, Sequence) or isinstance(value, str | memoryview):
+        return isinstance(value, np.ma.MaskedArray) and bool(np.ma.is_masked(value))
+    # Looking at the types first spares a call for each number.
+    nested = any(issubclass(kind, Sequence | np.ma.MaskedArray) for kind in set(map(type, value)))
+    return nested and any(map(_has_masked_values, value))

@@ -18,6 +18,8 @@ FLOAT16: DType = np.dtype("float16")
 FLOAT32: DType = np.dtype("float32")
 FLOAT64: DType = np.dtype("float64")
 
+FLOAT16_MAX = 65504
+
 HALVES = ("float16", "bfloat16")
 FLOATS = (*HALVES, "float32", "float64")
 INTEGERS = ("int8", "uint8", "int16", "int32", "int64")
@@ -57,7 +59,7 @@ def arithmetic_dtype(dtype: DType) -> DType:
 
 def rounded(values: Array | float, dtype: DType) -> Array:
     """A float64 total in its result's dtype, where an overflow is an answer and no warning."""
-    if type(values) is float and abs(values) < 65504:  # The usual case spares errstate's cost.
+    if type(values) is float and abs(values) < FLOAT16_MAX:  # This spares errstate's cost.
         return np.array(values, dtype)
     with np.errstate(over="ignore"):
         return np.array(values, dtype)

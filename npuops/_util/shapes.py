@@ -3,13 +3,14 @@
 import operator
 from collections.abc import Sequence
 from functools import lru_cache
-from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
 
 Shape: TypeAlias = tuple[int, ...]
 Dims: TypeAlias = int | Sequence[int] | None
+
+_FLAG_TYPES = int, np.integer, np.bool_
 
 
 def as_int(value: Any, name: str) -> int:
@@ -24,11 +25,7 @@ def as_int(value: Any, name: str) -> int:
 
 def as_flag(value: Any, name: str) -> bool:
     """True or False. Anything else is more likely an argument in the wrong place."""
-    if (
-        value is True
-        or value is False
-        or (isinstance(value, Integral | np.bool_) and value in (0, 1))
-    ):
+    if isinstance(value, _FLAG_TYPES) and value in (0, 1):
         return bool(value)
     raise TypeError(f"{name} is {value!r}, which is not a flag; pass True or False")
 

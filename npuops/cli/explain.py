@@ -84,7 +84,8 @@ def _arguments(options: Namespace, parameters: Any) -> dict[str, Any]:
 
 
 def _as_data(plan: Plan) -> dict[str, Any]:
-    return asdict(plan) | {"chip": str(plan.chip), "verdict": plan.verdict}
+    fields = {name: value for name, value in asdict(plan).items() if name != "changes"}
+    return fields | {"advice": plan.advice, "chip": str(plan.chip), "verdict": plan.verdict}
 
 
 def _run(options: Namespace) -> int:

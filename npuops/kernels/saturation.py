@@ -1,9 +1,7 @@
 """float16 on a chip that has no infinity and no NaN."""
 
-from .._util.dtypes import Array
+from .._util.dtypes import FLOAT16_MAX, Array
 from ._simd import Elementwise, Lanes, maximum, minimum, where
-
-FLOAT16_MAX = 65504
 
 
 @Elementwise

@@ -36,19 +36,12 @@ def as_labels(targets: Any) -> Array:
     if not isinstance(targets, list | tuple):
         return as_array(targets)
     try:
-        array = np.asarray(targets)
+        array = as_array(targets)
     except ValueError:
         raise ValueError(
             "the rows of targets differ in length; pad them, or concatenate them"
         ) from None
     return array if array.size else array.astype(INT64)
-
-
-def with_values(
-    log_probs: Any, targets: Any, inputs: Any, counts: Any
-) -> tuple[Array, Array, Array, Array]:
-    """A call's four arrays. Only a plan can do with a Spec."""
-    return as_array(log_probs), as_labels(targets), as_array(inputs), as_array(counts)
 
 
 def whole_numbers(values: Array, name: str) -> Array:
@@ -68,10 +61,10 @@ def whole_numbers(values: Array, name: str) -> Array:
 def _lengths(value: Any, name: str, shape: Shape, assumed: Any) -> Array:
     lengths = np.full(value.size, assumed) if isinstance(value, Spec) else as_array(value)
     if lengths.size != shape[1]:
-        swapped = " If the batch axis comes first, transpose it." * (lengths.size == shape[0])
+        hint = " If the batch axis comes first, transpose it." if lengths.size == shape[0] else ""
         raise ValueError(
             f"{name} has {lengths.size} entries, but log_probs is (T, N, C) = {shape}; "
-            f"give one length for each of the {shape[1]} items.{swapped}"
+            f"give one length for each of the {shape[1]} items.{hint}"
         )
     lengths = whole_numbers(lengths.flatten(), name)
     if lengths.size and min(lengths.tolist()) < 0:
@@ -99,19 +92,22 @@ def check_batch(
     given, padded = tuple(described(log_probs)[0]), tuple(described(targets)[0])
     if len(given) not in (2, 3):
         raise ValueError(f"log_probs has shape {given}; pass (T, N, C), or (T, C) for one item")
-    frames, items, classes = shape = given if len(given) == 3 else (given[0], 1, given[1])
+    shape = given if len(given) == 3 else (given[0], 1, given[1])
+    frames, items, classes = shape
     if not frames or not classes:
         raise ValueError(
             f"log_probs has shape {given}, which is empty; pass at least one frame and one class"
         )
     blank = checked_blank(blank, classes)
-    if len(padded) not in (1, 2) or padded[:-1] not in ((), (items,)):
+    has_rows = len(padded) == 2 and padded[0] == items
+    if not has_rows and len(padded) != 1:
         raise ValueError(
             f"targets has shape {padded}; pass ({items}, S) with padding, or all labels in one row"
         )
 
     assumed: Any = padded[-1]
     if isinstance(target_lengths, Spec) and len(padded) == 1 and target_lengths.size:
+        # Concatenated labels are shared out evenly.
         assumed = (assumed + np.arange(target_lengths.size)) // target_lengths.size
     inputs = _lengths(input_lengths, "input_lengths", shape, frames)
     counts = _lengths(target_lengths, "target_lengths", shape, assumed)
@@ -140,7 +136,7 @@ def checked_labels(targets: Array, batch: Batch) -> Array:
     if targets.ndim == 2:
         targets = targets[np.arange(targets.shape[1]) < counts[:, None]]
     labels = np.array(whole_numbers(targets, "targets"))  # A copy: the caller may change theirs.
-    wrong = (labels.view(np.uint64) >= classes) | (labels == batch.blank)
+    wrong = (labels < 0) | (labels >= classes) | (labels == batch.blank)
     if np.count_nonzero(wrong):
         at = int(wrong.argmax())
         item = int(counts.cumsum().searchsorted(at, "right"))

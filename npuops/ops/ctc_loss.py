@@ -1,146 +1,311 @@
-"""F.ctc_loss and its gradient: `native.ctc_loss`, then zero_infinity and the reduction."""
+"""ctc_loss: the vendor's function gives a loss per item, and PyTorch reduces them.
 
+`ctc_batch.py` checks the arguments, and `ctc_routing.py` has the size rules that pick a kernel.
+"""
+
+from __future__ import annotations
+
+import math
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._util.arrays import Spec, spec_of
-from .._util.dtypes import Array, DType, arithmetic_dtype, rounded
-from .._util.shapes import as_choice
-from ..plan import ChipName, Plan, planned_by
-from .ctc_batch import Batch, require_room, with_values
-from .native_ctc_loss import prepare
+from .._util.arrays import Spec, as_array, spec_of
+from .._util.binding import planned_by, planner
+from .._util.dtypes import (
+    FLOATS,
+    HALVES,
+    INT64,
+    Array,
+    DType,
+    arithmetic_dtype,
+    rounded,
+)
+from .._util.shapes import (
+    as_choice,
+)
+from ..chips import Chip
+from ..plan import Plan
+from .ctc_batch import Batch, as_labels, check_batch, checked_labels, require_room
+from .ctc_routing import API, Sizes, check_dtypes, remedy, route
+from .draft import Draft, require_dtype
 
 
-def _prepare(
-    arrays: tuple[Any, Any, Any, Any],
+@planner
+def _plan_sizes(
+    log_probs: Spec,
+    targets: Spec,
+    longest_target: int,
     blank: int,
-    reduction: str,
     zero_infinity: bool,
-    chip: ChipName,
     backward: bool,
-) -> tuple[Plan, Batch, Array]:
+    chip: Chip | None,
+) -> Plan:
+    """op_api::_ctc_loss, which returns the losses and the lattice that the backward pass reuses."""
+    frames, *batch_axis, classes = log_probs.shape
+    sizes = Sizes(frames, math.prod(batch_axis), classes, longest_target, log_probs.dtype, targets)
+    loss = Spec(batch_axis, log_probs.dtype)
+    log_alpha = Spec((sizes.items, frames, sizes.alpha_width(chip)), log_probs.dtype)
+    if chip is None:
+        require_dtype("ctc_loss", log_probs.dtype, FLOATS)
+        return Plan("native.ctc_loss", None, (loss, log_alpha))
+    draft = Draft("native.ctc_loss", chip, loss, log_alpha)
+    check_dtypes(draft, sizes)
+    if sizes.items:
+        route(draft, sizes, backward=False, blank=blank, zero_infinity=zero_infinity)
+        if backward:
+            route(draft, sizes, backward=True, blank=blank, zero_infinity=zero_infinity)
+        if sizes.dtype.name in HALVES and not targets.size:
+            draft.note(
+                f"The AiCpu kernel seems not to take {sizes.dtype}, so a device may fail here."
+            )
+    plan = draft.finish(*remedy(chip, sizes))
+    return replace(plan, notes=(_fallback_note(chip), *plan.notes))
+
+
+def _fallback_note(chip: Chip) -> str:
+    outcome = "acl_op's CTCLossV2 takes over"
+    if not chip.legacy_path:
+        outcome = f"the call fails, as {chip} has no legacy path"
+    return (
+        f"If the installed library lacks the symbol {API}, {outcome} (DO_COMPATIBILITY). "
+        "No dtype or shape causes that."
+    )
+
+
+class _Call(NamedTuple):
+    """A checked call."""
+
+    plan: Plan
+    batch: Batch
+    labels: Array  # Concatenated. Empty if the call is refused, or a Spec stands for their values.
+
+
+def _check(
+    log_probs: ArrayLike | Spec,
+    targets: ArrayLike | Spec,
+    input_lengths: ArrayLike | Spec,
+    target_lengths: ArrayLike | Spec,
+    blank: int,
+    zero_infinity: bool,
+    chip: str | Chip | None,
+    backward: bool = False,
+) -> _Call:
+    targets = targets if isinstance(targets, Spec) else as_labels(targets)
+    batch = check_batch(log_probs, targets, input_lengths, target_lengths, blank)
+    longest = batch.longest_target
+    plan = _plan_sizes(log_probs, targets, longest, batch.blank, zero_infinity, backward, chip)
+    if isinstance(target_lengths, Spec):
+        note = f"target_lengths has no values, so the longest target is taken to be {longest:,}."
+        plan = replace(plan, notes=(*plan.notes, note))
+    if plan.refusal or isinstance(targets, Spec) or isinstance(target_lengths, Spec):
+        return _Call(plan, batch, np.empty(0, INT64))
+    return _Call(plan, batch, checked_labels(targets, batch))
+
+
+def _check_reduction(batch: Batch, reduction: str) -> None:
     as_choice(reduction, "reduction", ("none", "sum", "mean"))
-    plan, batch, labels = prepare(*arrays, blank, zero_infinity, chip, backward)
-    if not batch.shape[1]:
+    if not batch.input_lengths.size:
         raise ValueError(
             f"log_probs has shape {batch.shape}, which is empty; pass at least one item"
         )
-    return plan, batch, labels
 
 
-def _plan(backward: bool, *arguments: Any) -> Plan:
-    log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity, chip = (
-        arguments
+def _plan(*arguments: Any, backward: bool) -> Plan:
+    """F.ctc_loss."""
+    log_probs, targets, frames, counts, blank, reduction, zero_infinity, chip = arguments
+    plan, batch, _ = _check(
+        log_probs, targets, frames, counts, blank, zero_infinity, chip, backward
     )
-    plan = _prepare(
-        (log_probs, targets, input_lengths, target_lengths),
-        blank,
-        reduction,
-        zero_infinity,
-        chip,
-        backward,
-    )[0]
-    loss = plan.outputs[0] if reduction == "none" else Spec((), plan.outputs[0].dtype)
-    note = f"PyTorch takes the {reduction} over the batch itself, with launches above this layer."
-    return replace(
-        plan,
-        call="ctc_loss_and_grad" if backward else "ctc_loss",
-        outputs=(loss, spec_of(log_probs))[: 1 + backward],
-        notes=plan.notes + (note,) * (reduction != "none"),
-    )
+    _check_reduction(batch, reduction)
+    loss, notes = plan.outputs[0], plan.notes
+    if reduction != "none":
+        loss = Spec((), loss.dtype)
+        notes += (
+            f"PyTorch takes the {reduction} over the batch itself, with launches above this layer.",
+        )
+    if backward:
+        outputs = loss, spec_of(log_probs)
+        return replace(plan, call="ctc_loss_and_grad", outputs=outputs, notes=notes)
+    return replace(plan, call="ctc_loss", outputs=(loss,), notes=notes)
 
 
 def _weights(batch: Batch, reduction: str) -> Array:
     """Each item's share of the result. The mean is per label first, and then per item."""
     counts = batch.target_lengths
-    return (
-        (1 / counts.size) / np.maximum(counts, 1) if reduction == "mean" else np.ones(counts.size)
-    )
+    if reduction == "mean":
+        return (1 / counts.size) / np.maximum(counts, 1)
+    return np.ones(counts.size)
 
 
-def _infinite(nll: Array, dtype: DType) -> Array:
+def _is_infinite(nll: Array, dtype: DType) -> Array:
     """As in PyTorch, that includes a loss beyond float32, which huge masking values can give."""
     return nll > np.finfo(arithmetic_dtype(dtype)).max
 
 
 def _reduced(nll: Array, batch: Batch, reduction: str, zero_infinity: bool, dtype: DType) -> Array:
     if zero_infinity:
-        nll = np.where(_infinite(nll, dtype), 0, nll)
+        nll = np.where(_is_infinite(nll, dtype), 0, nll)
     if reduction == "none":
         return rounded(nll if batch.batched else nll[0], dtype)
-    return rounded(
-        sum((nll * _weights(batch, reduction) if reduction == "mean" else nll).tolist()), dtype
-    )
+    return rounded(sum((nll * _weights(batch, reduction)).tolist()), dtype)
 
 
-@planned_by(partial(_plan, False))
+@planned_by(partial(_plan, backward=False))
 def ctc_loss(
-    log_probs: Any,
-    targets: Any,
-    input_lengths: Any,
-    target_lengths: Any,
+    log_probs: ArrayLike,
+    targets: ArrayLike,
+    input_lengths: ArrayLike,
+    target_lengths: ArrayLike,
     blank: int = 0,
     reduction: str = "mean",
     zero_infinity: bool = False,
     *,
-    chip: ChipName = None,
+    chip: str | Chip | None = None,
 ) -> Array:
     """The negative log of the summed probability of every path that spells each target.
 
-    Args:
-        log_probs: (T, N, C) log-probabilities, or (T, C) for one item.
-        targets: (N, S) labels with any padding, or all items' labels in one row.
-        input_lengths: The frames of each item, (N,).
-        target_lengths: The labels of each item, (N,).
-        blank: The class that stands for no label.
-        reduction: "none" gives (N,). "mean" divides each loss by its target's length first.
-        zero_infinity: Count a target that no path can spell as 0 instead of inf.
-        chip: The chip whose rules apply, or None for none.
+    The arguments are those of `torch.nn.functional.ctc_loss`.
+
+    Parameters
+    ----------
+    log_probs : array_like of floats, (T, N, C), or (T, C) for one item
+        Log-probabilities, for T frames, N items and C classes.
+    targets : array_like of int, (N, S) or (sum(target_lengths),)
+        The labels, with any padding, or those of all items in one row. None is the blank.
+    input_lengths, target_lengths : array_like of int, (N,)
+        How many frames, and how many labels, each item has.
+    blank : int
+        The class that stands for no label.
+    reduction : {"mean", "sum", "none"}
+        "mean" divides each loss by its target's length first.
+    zero_infinity : bool
+        Count a target that no path can spell as 0 instead of inf.
+    chip : str or Chip, optional
+        The chip whose rules apply. By default there are no device limits.
+
+    Returns
+    -------
+    ndarray of log_probs' dtype, 0-d, or (N,) for "none"
+
+    Examples
+    --------
+    Of the four paths through two frames, three spell the label:
+
+    >>> log_probs = np.log(np.full((2, 2), 0.5))
+    >>> print(np.exp(-npuops.ctc_loss(log_probs, [1], 2, 1)).round(3))
+    0.75
     """
-    arrays = with_values(log_probs, targets, input_lengths, target_lengths)
-    plan, batch, labels = _prepare(arrays, blank, reduction, zero_infinity, chip, backward=False)
-    dtype = plan.accepted().outputs[0].dtype
-    return _reduced(
-        kernels.ctc_nll(*batch.for_kernel(arrays[0], labels)),
-        batch,
-        reduction,
-        zero_infinity,
-        dtype,
-    )
+    x, lengths = as_array(log_probs), (as_array(input_lengths), as_array(target_lengths))
+    plan, batch, labels = _check(x, as_labels(targets), *lengths, blank, zero_infinity, chip)
+    _check_reduction(batch, reduction)
+    plan.accepted()
+    nll = kernels.ctc_nll(*batch.for_kernel(x, labels))
+    return _reduced(nll, batch, reduction, zero_infinity, x.dtype)
 
 
-@planned_by(partial(_plan, True))
+@planned_by(partial(_plan, backward=True))
 def ctc_loss_and_grad(
-    log_probs: Any,
-    targets: Any,
-    input_lengths: Any,
-    target_lengths: Any,
+    log_probs: ArrayLike,
+    targets: ArrayLike,
+    input_lengths: ArrayLike,
+    target_lengths: ArrayLike,
     blank: int = 0,
     reduction: str = "mean",
     zero_infinity: bool = False,
     *,
-    chip: ChipName = None,
+    chip: str | Chip | None = None,
 ) -> tuple[Array, Array]:
-    """`ctc_loss`, and PyTorch's gradient of it, in the shape of `log_probs`.
+    """`ctc_loss`, and PyTorch's gradient of it.
 
-    That gradient is softmax minus posterior, scaled by the reduction: the derivative by the
-    *logits*. With "none" it is that of the sum. It is 0 beyond an item's frames, and within them
-    it is NaN for an infinite loss, or 0 with `zero_infinity`.
+    Parameters
+    ----------
+    log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity, chip
+        As for `ctc_loss`.
+
+    Returns
+    -------
+    loss : ndarray, 0-d, or (N,) for "none"
+    grad : ndarray, of the shape and dtype of `log_probs`
+        Softmax minus posterior, scaled by the reduction: the derivative by the *logits*. With
+        "none" it is that of the sum. It is 0 beyond an item's frames. Within them it is NaN for
+        an infinite loss, or 0 with `zero_infinity`.
+
+    Examples
+    --------
+    >>> log_probs = np.log(np.full((2, 2), 0.5))
+    >>> loss, grad = npuops.ctc_loss_and_grad(log_probs, [1], 2, 1)
+    >>> grad.round(3)
+    array([[ 0.167, -0.167],
+           [ 0.167, -0.167]])
     """
-    arrays = with_values(log_probs, targets, input_lengths, target_lengths)
-    plan, batch, labels = _prepare(arrays, blank, reduction, zero_infinity, chip, backward=True)
-    dtype = plan.accepted().outputs[0].dtype
+    x, lengths = as_array(log_probs), (as_array(input_lengths), as_array(target_lengths))
+    plan, batch, labels = _check(
+        x, as_labels(targets), *lengths, blank, zero_infinity, chip, backward=True
+    )
+    _check_reduction(batch, reduction)
+    plan.accepted()
     cells = max((batch.input_lengths * (2 * batch.target_lengths + 1)).tolist())
     require_room(
         cells, "the largest item's lattice", "split it, or call ctc_loss, which keeps no lattice"
     )
-    nll, grad = kernels.ctc_gradient(
-        *batch.for_kernel(arrays[0], labels), _weights(batch, reduction)
-    )
-    for item in _infinite(nll, dtype).nonzero()[0]:
+    nll, grad = kernels.ctc_gradient(*batch.for_kernel(x, labels), _weights(batch, reduction))
+    for item in np.flatnonzero(_is_infinite(nll, x.dtype)):
         grad[: batch.input_lengths[item], item] = 0 if zero_infinity else np.nan
-    return _reduced(nll, batch, reduction, zero_infinity, dtype), grad.reshape(arrays[0].shape)
+    return _reduced(nll, batch, reduction, zero_infinity, x.dtype), grad.reshape(x.shape)
+
+
+@planned_by(lambda *arguments: _check(*arguments).plan)
+def native_ctc_loss(
+    log_probs: ArrayLike,
+    targets: ArrayLike,
+    input_lengths: ArrayLike,
+    target_lengths: ArrayLike,
+    blank: int = 0,
+    zero_infinity: bool = False,
+    *,
+    chip: str | Chip | None = None,
+) -> tuple[Array, Array]:
+    """Each item's loss and its lattice, as the vendor's ``op_api::_ctc_loss``.
+
+    Parameters
+    ----------
+    log_probs, targets, input_lengths, target_lengths, blank, chip
+        As for `npuops.ctc_loss`.
+    zero_infinity : bool
+        Only CTCLossV3 applies it. On every other route that is left to the caller.
+
+    Returns
+    -------
+    loss : ndarray, (N,)
+    log_alpha : ndarray, (N, T, W)
+        W is twice the longest target plus 1, which most chips round up to a multiple of 8.
+        Cells outside an item's lattice hold -inf.
+
+    Examples
+    --------
+    >>> log_probs = np.log(np.full((2, 1, 2), 0.5))
+    >>> loss, log_alpha = npuops.native.ctc_loss(log_probs, [[1]], [2], [1])
+    >>> np.exp(log_alpha[0]).round(3)
+    array([[0.5 , 0.5 , 0.  ],
+           [0.25, 0.5 , 0.25]])
+    """
+    x, lengths = as_array(log_probs), (as_array(input_lengths), as_array(target_lengths))
+    plan, batch, labels = _check(x, as_labels(targets), *lengths, blank, zero_infinity, chip)
+    loss, lattice = plan.accepted().outputs
+    require_room(
+        lattice.size,
+        f"log_alpha, {lattice},",
+        "split the batch, or call npuops.ctc_loss, which keeps no lattice",
+    )
+    log_alpha = np.full(lattice.shape, -np.inf, lattice.dtype)
+    if not loss.size:
+        return np.empty(loss.shape, loss.dtype), log_alpha
+    nll = kernels.ctc_nll(*batch.for_kernel(x, labels), log_alpha)
+    if zero_infinity and any(step.kernel == "CTCLossV3" for step in plan.steps):
+        nll[nll == np.inf] = 0
+    return rounded(nll.reshape(loss.shape), loss.dtype), log_alpha

@@ -1,21 +1,25 @@
 """Which kernel a chip launches for the CTC loss and its gradient: a matter of sizes."""
 
+import math
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._util.arrays import Spec
 from .._util.dtypes import FLOAT32, FLOATS, HALVES, INT64, DType
-from ..advice import convert, float32_cost, together
+from ..advice import LIMITS, Change, Convert, Limit, PadTargets, SizeName, float32_cost
 from ..chips import Chip
-from ..plan import Engine, Plan, Step, cast, refuse_dtype
+from ..plan import Engine
+from .draft import Draft
 
-_API = "aclnnCtcLoss"
-_TARGET_DTYPES = ("float16", "float32", "int32", "int64", "bool")
-_MOST_LABELS, _V3_MOST_CLASSES, _V3_MOST_ITEMS, _V3_GRAD_MOST_ITEMS = 1000, 200_000, 8180, 10_000
+API = "aclnnCtcLoss"
+TARGET_DTYPES = ("float16", "float32", "int32", "int64", "bool")
+MAX_LABELS = 1000
+V3_MAX_CLASSES = 200_000
+V3_MAX_ITEMS, V3_GRAD_MAX_ITEMS = 8180, 10_000
 
 
 @dataclass(frozen=True)
@@ -32,45 +36,92 @@ class Sizes:
     def alpha_width(self, chip: Chip | None) -> int:
         """2S + 1 states, padded as the chip pads them."""
         multiple = chip.alpha_multiple if chip else 1
-        return -(-(2 * self.longest_target + 1) // multiple) * multiple
+        return math.ceil((2 * self.longest_target + 1) / multiple) * multiple
 
 
-def _limits(*limits: tuple[str, int, str, int]) -> tuple[bool, str]:
-    """Whether all limits hold, and the figures: of them all, or else of those that fail."""
-    failed = [(what, n, most) for what, n, sign, most in limits if n > most - (sign == "<")]
-    if failed:
-        return False, "; ".join(
-            f"{what} = {n:,} exceeds its limit of {most:,}"
-            if n > most
-            else f"{what} = {n:,} is not below {most:,}"
-            for what, n, most in failed
-        )
-    return True, "; ".join(f"{what} = {n:,} {sign} {most:,}" for what, n, sign, most in limits)
+class Bound(NamedTuple):
+    """A size that has to stay within a limit. It prints with its figures."""
+
+    what: str
+    size: int
+    limit: int
+    strict: bool = False
+
+    @property
+    def holds(self) -> bool:
+        return self.size < self.limit if self.strict else self.size <= self.limit
+
+    def __str__(self) -> str:
+        if self.holds:
+            relation = "<" if self.strict else "<="
+        else:
+            relation = "exceeds its limit of" if self.size > self.limit else "is not below"
+        return f"{self.what} = {self.size:,} {relation} {self.limit:,}"
 
 
-def _labels_limit(chip: Chip, sizes: Sizes) -> tuple[str, int, str, int]:
+def _fits(*bounds: Bound) -> tuple[bool, str]:
+    """Whether all bounds hold, and the figures: of them all, or else of those that fail."""
+    failed = [bound for bound in bounds if not bound.holds]
+    return not failed, "; ".join(map(str, failed or bounds))
+
+
+def _labels(chip: Chip, sizes: Sizes) -> Bound:
     width = sizes.alpha_width(chip)
     what = f"L (from log_alpha's width {width:,}, for {sizes.longest_target:,} labels)"
-    return what, (width - 1) // 2, "<=", _MOST_LABELS
+    return Bound(what, (width - 1) // 2, MAX_LABELS)
 
 
 def _fits_v3(chip: Chip, sizes: Sizes, backward: bool = False) -> tuple[bool, str]:
-    items = "N", sizes.items, "<=", _V3_GRAD_MOST_ITEMS if backward else _V3_MOST_ITEMS
-    return _limits(_labels_limit(chip, sizes), ("C", sizes.classes, "<=", _V3_MOST_CLASSES), items)
+    return _fits(
+        _labels(chip, sizes),
+        Bound("C", sizes.classes, V3_MAX_CLASSES),
+        Bound("N", sizes.items, V3_GRAD_MAX_ITEMS if backward else V3_MAX_ITEMS),
+    )
 
 
 def _fits_v2(chip: Chip, sizes: Sizes) -> tuple[bool, str]:
-    labels, z = _labels_limit(chip, sizes), 4 if sizes.targets.dtype.name == "int32" else 8
+    labels = _labels(chip, sizes)
+    z = 4 if sizes.targets.dtype.name == "int32" else 8  # The bytes of a label.
     formula = (
         f"the buffer 20.5625 * {sizes.classes:,} (C) + {z} * {sizes.frames:,} (T) + {96 + z} * "
-        f"{labels[1]:,} (L)"
+        f"{labels.size:,} (L)"
     )
-    needed = int(20.5625 * sizes.classes + z * sizes.frames + (96 + z) * labels[1])
-    lengths = f"{z + 4} * {sizes.items:,} (N)", (z + 4) * sizes.items, "<", chip.ctc_buffer
-    return _limits(labels, (formula, needed, "<", chip.ctc_buffer), lengths)
+    needed = int(20.5625 * sizes.classes + z * sizes.frames + (96 + z) * labels.size)
+    lengths = (z + 4) * sizes.items
+    return _fits(
+        labels,
+        Bound(formula, needed, chip.ctc_buffer, strict=True),
+        Bound(f"{z + 4} * {sizes.items:,} (N)", lengths, chip.ctc_buffer, strict=True),
+    )
 
 
-def route(chip: Chip, sizes: Sizes, backward: bool = False) -> tuple[str, Engine, str]:
+def check_dtypes(draft: Draft, sizes: Sizes) -> None:
+    """aclnnCtcLoss's checks."""
+    chip = draft.chip
+    accepted = FLOATS if chip.ctc_kernel else ("float32", "float64")
+    draft.check_dtype(API, "log_probs", sizes.dtype, accepted)
+    if chip.ctc_kernel == "CTCLossV3" and sizes.dtype.name in HALVES:
+        fits, figures = _fits_v3(chip, sizes)
+        if not fits:
+            draft.refuse(f"{API} on {chip} takes {sizes.dtype} only where it fits V3: {figures}.")
+    draft.check_dtype(API, "targets", sizes.targets.dtype, TARGET_DTYPES)
+
+
+def route(draft: Draft, sizes: Sizes, backward: bool, **attrs: object) -> None:
+    """Launch the forward kernel, or the backward one."""
+    if sizes.targets.size and sizes.targets.dtype.kind != "i":
+        draft.cast(sizes.targets, INT64, "Labels have to be integers")
+    kernel, engine, reason = _choose(draft.chip, sizes, backward)
+    if engine == "AiCpu":
+        attrs["reduction"] = "mean"  # It is ignored: a loss per item comes out.
+    if backward:
+        grad = Spec((sizes.frames, sizes.items, sizes.classes), sizes.dtype)
+        draft.launch(f"{kernel}Grad", engine, grad, reason, **attrs)
+    else:
+        draft.launch(kernel, engine, Spec(sizes.items, sizes.dtype), reason, **attrs)
+
+
+def _choose(chip: Chip, sizes: Sizes, backward: bool) -> tuple[str, Engine, str]:
     """The kernel, its engine and the reason. The first rule that matches wins."""
     if not sizes.targets.size:
         return "CTCLossV2", "AiCpu", "The targets tensor has no elements."
@@ -90,124 +141,53 @@ def route(chip: Chip, sizes: Sizes, backward: bool = False) -> tuple[str, Engine
     return "CTCLossV2", "AiCpu", f"{passed_over}It does not fit V2 on AiCore: {figures}."
 
 
-def _refusal(chip: Chip, sizes: Sizes) -> str | None:
-    accepted = FLOATS if chip.ctc_kernel else ("float32", "float64")
-    refusal = refuse_dtype(chip, _API, "log_probs", sizes.dtype, accepted)
-    if not refusal and chip.ctc_kernel == "CTCLossV3" and sizes.dtype.name in HALVES:
-        fits, figures = _fits_v3(chip, sizes)
-        refusal = (
-            None
-            if fits
-            else f"{_API} on {chip} takes {sizes.dtype} only where it fits V3: {figures}."
-        )
-    return refusal or refuse_dtype(chip, _API, "targets", sizes.targets.dtype, _TARGET_DTYPES)
-
-
-def _target_cast(chip: Chip, sizes: Sizes) -> list[Step]:
-    whole = sizes.targets.dtype.kind == "i" or not sizes.targets.size
-    return [] if whole else cast(chip, sizes.targets, INT64, "Labels have to be integers")
-
-
-def _runs_on_aicore(chip: Chip, sizes: Sizes) -> bool:
-    casts = all(step.engine == "AiCore" for step in _target_cast(chip, sizes))
-    return casts and not _refusal(chip, sizes) and route(chip, sizes)[1] == "AiCore"
-
-
-_SHRINKING = {
-    "items": "Split the batch into at most {:,} items a call.",
-    "longest_target": "Split the utterances so that a target has at most {:,} labels.",
-    "frames": "Split the utterances into at most {:,} frames.",
-    "classes": (
-        "Keep at most {:,} classes: the loss reads only the blank's and the targets' columns."
-    ),
-}
-
-
-def _advice(chip: Chip, sizes: Sizes) -> str | None:
+def remedy(chip: Chip, sizes: Sizes) -> Iterator[Change]:
     """Change one thing after another, until the call runs on AiCore."""
-    advice: list[str | None] = []
     if not sizes.targets.size:
-        advice.append("Pad the targets to shape (N, 1); their lengths stay 0.")
+        yield PadTargets()
         sizes = replace(sizes, targets=Spec((max(sizes.items, 1), 1), sizes.targets.dtype))
-    narrow = Spec(sizes.targets.shape, "int32")
     options = [
-        replace(sizes, dtype=d, targets=t)
-        for d in (sizes.dtype, FLOAT32)
-        for t in (sizes.targets, narrow)
+        replace(sizes, dtype=dtype, targets=targets)
+        for dtype in (sizes.dtype, FLOAT32)
+        for targets in (sizes.targets, Spec(sizes.targets.shape, "int32"))
     ]
     # A change of dtypes alone is best. Failing that, take the least one that lets shrinking work.
-    chosen = next(
-        option
-        for shrunk in ((), _SHRINKING)
-        for option in options
-        if _runs_on_aicore(chip, _resized(option, shrunk, 1))
-    )
+    working = [option for option in options if _on_aicore(chip, option)]
+    working += [option for option in options if _on_aicore(chip, option, _ones(LIMITS))]
+    chosen = working[0]
     if chosen.dtype != sizes.dtype:
-        advice += [convert("log_probs", "float32"), float32_cost(sizes.dtype)]
+        yield Convert(("log_probs",), "float32", float32_cost(sizes.dtype))
     if chosen.targets != sizes.targets:
-        advice.append(convert("targets", "int32"))
-    return together(*advice, *_shrinking(chip, chosen))
+        yield Convert(("targets",), "int32")
+    yield from _limits(chip, chosen)
 
 
-def _resized(sizes: Sizes, names: Iterable[str], size: Any) -> Sizes:
-    return replace(sizes, **dict.fromkeys(names, size))
-
-
-def _shrinking(chip: Chip, sizes: Sizes) -> Iterator[str]:
+def _limits(chip: Chip, sizes: Sizes) -> Iterator[Limit]:
     """Limits on the fewest sizes. They grow in step first, so that none takes all the room."""
-    names = next(
-        names
-        for count in range(len(_SHRINKING) + 1)
-        for names in combinations(_SHRINKING, count)
-        if _runs_on_aicore(chip, _resized(sizes, names, 1))
-    )
-    fitting = _resized(sizes, names, 1)
-    while (doubled := _grown(fitting, sizes, names)) != fitting and _runs_on_aicore(chip, doubled):
-        fitting = doubled
-    for name in names:
-        too_large = partial(_too_large, chip, fitting, name)
-        most = bisect_left(range(1, getattr(sizes, name) + 1), True, key=too_large)
-        fitting = _resized(fitting, [name], most)
-        yield _SHRINKING[name].format(most)
+    subsets = (names for count in range(len(LIMITS) + 1) for names in combinations(LIMITS, count))
+    limits = next(_ones(names) for names in subsets if _on_aicore(chip, sizes, _ones(names)))
+    while True:
+        doubled = {name: min(2 * limit, getattr(sizes, name)) for name, limit in limits.items()}
+        if doubled == limits or not _on_aicore(chip, sizes, doubled):
+            break
+        limits = doubled
+
+    def too_large(name: SizeName, size: int) -> bool:
+        return not _on_aicore(chip, sizes, limits | {name: size})
+
+    for name in limits:
+        candidates = range(1, getattr(sizes, name) + 1)
+        limits[name] = bisect_left(candidates, True, key=partial(too_large, name))
+        yield Limit(name, limits[name])
 
 
-def _grown(sizes: Sizes, most: Sizes, names: Iterable[str]) -> Sizes:
-    return replace(sizes, **{n: min(2 * getattr(sizes, n), getattr(most, n)) for n in names})
+def _ones(names: Iterable[SizeName]) -> dict[SizeName, int]:
+    return dict.fromkeys(names, 1)
 
 
-def _too_large(chip: Chip, sizes: Sizes, name: str, size: int) -> bool:
-    return not _runs_on_aicore(chip, _resized(sizes, [name], size))
-
-
-def launches(plan: Plan, chip: Chip, sizes: Sizes, attrs: dict[str, Any], backward: bool) -> Plan:
-    """Fill in a plan with the forward launch, and the backward one if asked."""
-    legacy = (
-        "acl_op's CTCLossV2 takes over"
-        if chip.legacy_path
-        else f"the call fails, as {chip} has no legacy path"
-    )
-    notes = (
-        f"If the installed library lacks the symbol {_API}, {legacy} (DO_COMPATIBILITY). "
-        "No dtype or shape causes that.",
-        *plan.notes,
-    )
-    if refusal := _refusal(chip, sizes):
-        return replace(plan, refusal=refusal, advice=_advice(chip, sizes), notes=notes)
-    if not sizes.items:
-        return replace(plan, notes=notes)
-    steps = []
-    for suffix, shape in [
-        ("", (sizes.items,)),
-        ("Grad", (sizes.frames, sizes.items, sizes.classes)),
-    ][: 1 + backward]:
-        kernel, engine, reason = route(chip, sizes, backward=bool(suffix))
-        mode = (
-            {"reduction": "mean"} if engine == "AiCpu" else {}
-        )  # It is ignored: a loss per item comes out.
-        steps += [
-            *_target_cast(chip, sizes),
-            Step(kernel + suffix, engine, shape, sizes.dtype, attrs | mode, reason),
-        ]
-    if sizes.dtype.name in HALVES and not sizes.targets.size:
-        notes += (f"The AiCpu kernel seems not to take {sizes.dtype}, so a device may fail here.",)
-    return replace(plan, steps=tuple(steps), advice=_advice(chip, sizes), notes=notes)
+def _on_aicore(chip: Chip, sizes: Sizes, changed: Mapping[Any, Any] | None = None) -> bool:
+    """Plan the call again, with some of its sizes changed."""
+    draft, sizes = Draft("ctc_loss", chip), replace(sizes, **changed or {})
+    check_dtypes(draft, sizes)
+    route(draft, sizes, backward=False)
+    return not draft.needs_remedy

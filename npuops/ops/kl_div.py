@@ -1,39 +1,72 @@
-"""F.kl_div, by way of aclnnKlDiv: promote, broadcast, and one AiCore kernel."""
+"""kl_div: aclnn promotes and broadcasts before its kernel. The legacy path does neither."""
+
+from __future__ import annotations
 
 import math
-from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .._util.arrays import Spec, as_array, described
-from .._util.dtypes import FLOAT32, FLOATS, Array, DType
-from .._util.shapes import Shape, as_choice, as_flag
-from ..advice import fewer_dims, to_float32, together
-from ..plan import (
-    ChipName,
-    Plan,
-    Step,
-    cast,
-    optional_chip,
-    planned_by,
-    refuse_dtype,
-    refuse_rank,
-    require_dtype,
+from .. import kernels
+from .._util.arrays import Spec, as_array
+from .._util.binding import planned_by, planner
+from .._util.dtypes import (
+    FLOAT32,
+    FLOATS,
+    HALVES,
+    Array,
+    DType,
+    rounded,
 )
-from .native_kl_div import ACCEPTED, compute
+from .._util.shapes import (
+    Shape,
+)
+from ..advice import (
+    CallInstead,
+    to_float32,
+)
+from ..chips import Chip
+from ..plan import Plan
+from .draft import Draft, delivered, require_dtype
 
-_API = "aclnnKlDiv"
+API = "aclnnKlDiv"
+ACCEPTED = (*HALVES, "float32")
+
+Reduction: TypeAlias = Literal["none", "sum", "mean", "batchmean"]
+LegacyReduction: TypeAlias = Literal["none", "sum", "mean"]
 
 
-def _promoted(x: Spec, target: Spec) -> DType:
-    """PyTorch's rule for two floats: a 0-d array yields to one with axes."""
-    if bool(x.shape) != bool(target.shape):
-        return x.dtype if x.shape else target.dtype
-    if x.dtype != target.dtype and x.dtype.itemsize == target.dtype.itemsize:
-        return FLOAT32
-    return x.dtype if x.dtype.itemsize >= target.dtype.itemsize else target.dtype
+@planner
+def _plan(
+    input: Spec, target: Spec, reduction: Reduction, log_target: bool, chip: Chip | None
+) -> Plan:
+    """aclnnKlDiv. It has no router: its one kernel always runs on AiCore."""
+    shape = _broadcast(input.shape, target.shape)
+    out = Spec(shape if reduction == "none" else (), _promoted(input, target))
+    if chip is None:
+        require_dtype("kl_div", input.dtype, FLOATS)
+        require_dtype("kl_div", target.dtype, FLOATS)
+        return Plan("kl_div", None, (out,))
+    draft = Draft("kl_div", chip, out)
+    draft.check_dtype(API, "input", input.dtype, ACCEPTED)
+    draft.check_dtype(API, "targets", target.dtype, ACCEPTED)
+    draft.check_rank(API, input, target)
+    if math.prod(shape):
+        draft.cast(input, out.dtype, "The input takes the common dtype")
+        draft.cast(target, out.dtype, "The target takes the common dtype")
+        asked = "sum" if reduction == "batchmean" else reduction
+        reason = "KLDivV2 has no AiCpu branch."
+        draft.launch("KLDivV2", "AiCore", out, reason, reduction=asked, log_target=log_target)
+        if reduction == "batchmean":
+            draft.note(
+                f"PyTorch asks for the sum and divides it by {_batch_size(input.shape):,} itself, "
+                "a launch above this layer. npuops rounds only after that division."
+            )
+    else:
+        draft.note("An empty input launches no KLDivV2.")
+    return draft.finish(to_float32(input=input.dtype, target=target.dtype))
 
 
 @lru_cache(maxsize=512)
@@ -46,68 +79,181 @@ def _broadcast(x: Shape, target: Shape) -> Shape:
         ) from None
 
 
-@lru_cache(maxsize=512)
-def _rule(x_key: Any, target_key: Any, reduction: str, log_target: bool, name: ChipName) -> Plan:
-    x, target, chip = Spec(*x_key), Spec(*target_key), optional_chip(name)
-    shape = _broadcast(x.shape, target.shape)
-    out = Spec(shape if reduction == "none" else (), _promoted(x, target))
-    plan = Plan("kl_div", chip, (out,))
-    if chip is None:
-        require_dtype(plan.call, x.dtype, FLOATS)
-        require_dtype(plan.call, target.dtype, FLOATS)
-        return plan
-    refusal = refuse_dtype(chip, _API, "input", x.dtype, ACCEPTED)
-    refusal = refusal or refuse_dtype(chip, _API, "targets", target.dtype, ACCEPTED)
-    advice = to_float32("each argument", x.dtype, target.dtype) if refusal else None
-    if refusal := refusal or refuse_rank(_API, x, target):
-        return replace(plan, refusal=refusal, advice=together(advice, fewer_dims(x, target)))
-    if not math.prod(shape):
-        return replace(plan, notes=("An empty input launches no KLDivV2.",))
-    attrs = {
-        "reduction": "sum" if reduction == "batchmean" else reduction,
-        "log_target": log_target,
-    }
-    steps = (
-        *cast(chip, x, out.dtype, "The input takes the common dtype"),
-        *cast(chip, target, out.dtype, "The target takes the common dtype"),
-        Step("KLDivV2", "AiCore", out.shape, out.dtype, attrs, "KLDivV2 has no AiCpu branch."),
-    )
-    note = (
-        f"PyTorch asks for the sum and divides it by {math.prod(x.shape[:1]):,} itself, a launch "
-        "above this layer. npuops rounds only after that division."
-    )
-    return replace(plan, steps=steps, notes=(note,) * (reduction == "batchmean"))
+def _promoted(x: Spec, target: Spec) -> DType:
+    """PyTorch's rule for two floats: a 0-d array yields to one with axes."""
+    if x.shape and not target.shape:
+        return x.dtype
+    if target.shape and not x.shape:
+        return target.dtype
+    if x.dtype != target.dtype and x.dtype.itemsize == target.dtype.itemsize:
+        return FLOAT32  # Neither of float16 and bfloat16 holds the other.
+    return x.dtype if x.dtype.itemsize >= target.dtype.itemsize else target.dtype
 
 
-def _plan(input: Any, target: Any, reduction: str, log_target: bool, chip: ChipName) -> Plan:
-    reduction = as_choice(reduction, "reduction", ("none", "sum", "mean", "batchmean"))
-    return _rule(
-        described(input), described(target), reduction, as_flag(log_target, "log_target"), chip
-    )
+def _batch_size(shape: Shape) -> int:
+    return shape[0] if shape else 1
+
+
+def _terms(x: Array, target: Array, log_target: bool, plan: Plan) -> Array:
+    (out,) = plan.outputs
+    if not (x.size and target.size):
+        return np.empty(out.shape, out.dtype)
+    return delivered(kernels.kl_terms(x, target, log_target, out.dtype), plan)
+
+
+def _total(x: Array, target: Array, log_target: bool, plan: Plan) -> float:
+    if not (x.size and target.size):
+        return 0.0
+    return kernels.kl_sum(x, target, log_target, plan.outputs[0].dtype)
+
+
+def _divided(total: float, divisor: int, plan: Plan) -> Array:
+    quotient = total / divisor if divisor else math.nan
+    return delivered(rounded(quotient, plan.outputs[0].dtype), plan)
 
 
 @planned_by(_plan)
 def kl_div(
-    input: Any,
-    target: Any,
+    input: ArrayLike,
+    target: ArrayLike,
     reduction: str = "mean",
     log_target: bool = False,
     *,
-    chip: ChipName = None,
+    chip: str | Chip | None = None,
 ) -> Array:
-    """The terms target * (log(target) - input), reduced. `input` holds log-probabilities.
+    """The terms target * (log(target) - input), reduced, as `torch.nn.functional.kl_div`.
 
-    `target` holds probabilities, or their logarithms with `log_target`. The two broadcast.
-    "none" keeps the terms and "sum" adds them. "mean" divides that sum by the number of terms,
-    and "batchmean", which is the KL divergence per item, by the length of input's first axis.
+    Parameters
+    ----------
+    input : array_like of floats, (N, ...)
+        The model's *log*-probabilities.
+    target : array_like of floats, which broadcasts with `input`
+        Probabilities. A zero adds nothing, unless `input` is infinite there.
+    reduction : {"mean", "batchmean", "sum", "none"}
+        "batchmean" divides the sum by N, and is the KL divergence per item. "mean" divides it by
+        the number of terms. "none" keeps the terms.
+    log_target : bool
+        Whether `target` holds log-probabilities too.
+    chip : str or Chip, optional
+        The chip whose rules apply. By default there are no device limits.
+
+    Returns
+    -------
+    ndarray, 0-d, or of the broadcast shape for "none"
+        It has the two inputs' common dtype.
+
+    Examples
+    --------
+    >>> model, truth = np.log([[0.25, 0.75]]), [[1.0, 0.0]]
+    >>> print(npuops.kl_div(model, truth, "batchmean").round(3))
+    1.386
+    >>> print(npuops.kl_div(model, truth, "mean").round(3))
+    0.693
     """
     x, target = as_array(input), as_array(target)
     plan = _plan(x, target, reduction, log_target, chip).accepted()
-    divided = (
-        _broadcast(x.shape, target.shape)
-        if reduction == "mean"
-        else x.shape[: reduction == "batchmean"]
+    if reduction == "none":
+        return _terms(x, target, log_target, plan)
+    count = math.prod(_broadcast(x.shape, target.shape))
+    divisor = {"sum": 1, "mean": count, "batchmean": _batch_size(x.shape)}[reduction]
+    return _divided(_total(x, target, log_target, plan), divisor, plan)
+
+
+@planner
+def _plan_native(
+    input: Spec, target: Spec, reduction: LegacyReduction, log_target: bool, chip: Chip | None
+) -> Plan:
+    """acl_op::kl_div."""
+    if input.shape != target.shape:
+        raise ValueError(
+            f"input is {input.shape} and target is {target.shape}, but the legacy KLDiv does not "
+            "broadcast; use npuops.kl_div, which does"
+        )
+    out = Spec(input.shape if reduction == "none" else (), input.dtype)
+    if chip is None:
+        require_dtype("native.kl_div", input.dtype, FLOATS)
+        require_dtype("native.kl_div", target.dtype, FLOATS)
+        return Plan("native.kl_div", None, (out,))
+    draft = Draft("native.kl_div", chip, out)
+    if not chip.legacy_path:
+        draft.refuse(f"{chip} has no legacy acl_op path.")
+    if input.dtype != target.dtype:
+        draft.refuse(
+            f"The legacy KLDiv does not promote {input.dtype} and {target.dtype} to one dtype."
+        )
+    draft.check_dtype("The legacy KLDiv, we assume,", "input", input.dtype, ACCEPTED)
+
+    asked = "batchmean" if reduction == "mean" else reduction
+    reason = "The legacy path only names the operator; the graph compiler picks its engine."
+    draft.launch("KLDiv", "compiler", out, reason, reduction=asked, log_target=log_target)
+    if reduction == "mean":
+        _launch_division(draft, input.shape, out)
+    if log_target:
+        draft.note(
+            "The source passes log_target on and npuops honours it; "
+            "whether KLDiv does is not established."
+        )
+    modern = CallInstead("kl_div", "KLDivV2")
+    if input.dtype == target.dtype and input.dtype.name in chip.has(ACCEPTED):
+        return draft.finish(modern)
+    return draft.finish(to_float32(input=input.dtype, target=target.dtype), modern)
+
+
+def _launch_division(draft: Draft, shape: Shape, out: Spec) -> None:
+    per_item = math.prod(shape[1:])
+    reason = (
+        f"KLDiv has no mean. It divided by {_batch_size(shape):,}, and its rounded result is now "
+        f"divided by {per_item:,}."
     )
-    return compute(
-        x, target, bool(log_target), None if reduction == "none" else math.prod(divided), plan
-    )
+    draft.launch("RealDiv", "compiler", out, reason, divisor=per_item)
+    as_int32 = (per_item + 2**31) % 2**32 - 2**31
+    if as_int32 != per_item:
+        draft.note(
+            f"The source holds the divisor {per_item:,} in 32 bits, so a device would divide by "
+            f"{as_int32:,}. npuops divides exactly."
+        )
+
+
+@planned_by(_plan_native)
+def native_kl_div(
+    input: ArrayLike,
+    target: ArrayLike,
+    reduction: str = "mean",
+    log_target: bool = False,
+    *,
+    chip: str | Chip | None = None,
+) -> Array:
+    """`npuops.kl_div` on the legacy path, as the vendor's ``acl_op::kl_div``.
+
+    Parameters
+    ----------
+    input, target : array_like of floats, both (N, ...)
+        Log-probabilities and probabilities. They do not broadcast.
+    reduction : {"mean", "sum", "none"}
+        "mean" rounds twice: the sum over N, and then that over the other lengths.
+    log_target : bool
+        Whether `target` holds log-probabilities too.
+    chip : str or Chip, optional
+        The chip whose rules apply. By default there are no device limits.
+
+    Returns
+    -------
+    ndarray of input's dtype, 0-d, or (N, ...) for "none"
+
+    Examples
+    --------
+    The first quotient overflows float16, though the mean would fit:
+
+    >>> x, target = np.full((1, 1000), -100, "float16"), np.ones((1, 1000), "float16")
+    >>> float(npuops.native.kl_div(x, target)), float(npuops.kl_div(x, target))
+    (inf, 100.0)
+    """
+    x, target = as_array(input), as_array(target)
+    plan = _plan_native(x, target, reduction, log_target, chip).accepted()
+    if reduction == "none":
+        return _terms(x, target, log_target, plan)
+    total = _total(x, target, log_target, plan)
+    if reduction == "sum":
+        return _divided(total, 1, plan)
+    batchmean = _divided(total, _batch_size(x.shape), plan)
+    return _divided(float(batchmean), math.prod(x.shape[1:]), plan)

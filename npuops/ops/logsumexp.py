@@ -1,88 +1,178 @@
-"""torch.logsumexp, by way of aclnnLogSumExp: a chain of launches that shifts by the maximum."""
+"""logsumexp: a chain of launches shifts by the maximum, around a kernel that does not."""
 
-from dataclasses import replace
-from functools import lru_cache
-from typing import Any
+from __future__ import annotations
 
-from .._util.arrays import Spec, as_array, described
-from .._util.dtypes import BOOL, EXACT, FLOAT32, FLOATS, HALVES, INTEGERS, Array, DType
-from .._util.shapes import Dims, Shape, as_dims, as_flag, reduced_shape, resolve_axes_or_all
-from ..advice import fewer_dims, to_float32, together
-from ..chips import Chip
-from ..plan import (
-    ChipName,
-    Plan,
-    Step,
-    cast,
-    optional_chip,
-    planned_by,
-    refuse_dtype,
-    refuse_rank,
-    require_dtype,
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import kernels
+from .._util.arrays import Spec, as_array
+from .._util.binding import planned_by, planner
+from .._util.dtypes import (
+    BOOL,
+    EXACT,
+    FLOAT32,
+    FLOATS,
+    HALVES,
+    INTEGERS,
+    Array,
+    listed,
 )
-from .native_reduce_logsumexp import compute, route
+from .._util.shapes import (
+    Dims,
+    Shape,
+    as_dims,
+    reduced_shape,
+    resolve_axes_or_all,
+)
+from ..advice import (
+    to_float32,
+)
+from ..chips import Chip
+from ..plan import Plan
+from .draft import Draft, delivered, require_dtype
 
-_API = "aclnnLogSumExp"
-_ACCEPTED = (*HALVES, "float32", *INTEGERS, "bool")
-
-
-def _chain(chip: Chip, x: Spec, axes: Shape, out: Spec, keepdim: bool) -> tuple[Step, ...]:
-    peaks, single = reduced_shape(x.shape, axes, keep=True), Spec(out.shape, FLOAT32)
-
-    def launch(
-        kernel: str, shape: Shape, reason: str, dtype: DType = FLOAT32, **attrs: Any
-    ) -> Step:
-        return Step(kernel, "AiCore", shape, dtype, attrs, reason)
-
-    return (
-        *cast(chip, x, FLOAT32, "The chain works in float32"),
-        launch("ReduceMax", peaks, "Find each maximum, to shift by.", keep_dims=True),
-        launch("Abs", peaks, "Take the size of each maximum."),
-        launch("Equal", peaks, "Mark the maxima that are infinite.", BOOL),
-        launch("MaskedFill", peaks, "Shift those by 0 instead, since inf - inf is NaN."),
-        launch("Sub", x.shape, "Subtract the shift, so that no exp overflows."),
-        *([route(single, keepdim)] if x.shape else []),
-        launch("Add", out.shape, "Add the shift back."),
-        *cast(chip, single, out.dtype, "Round once to the result's dtype"),
-    )
+API = "aclnnLogSumExp"
+ACCEPTED = (*HALVES, "float32", *INTEGERS, "bool")
+ON_AICORE = ("float16", "float32")
 
 
-@lru_cache(maxsize=512)
-def _rule(shape: Shape, dtype: Any, dims: Shape, keepdim: bool, name: ChipName) -> Plan:
-    x, chip = Spec(shape, dtype), optional_chip(name)
-    axes = resolve_axes_or_all(dims, x.shape)
-    out = Spec(reduced_shape(x.shape, axes, keepdim), FLOAT32 if x.dtype.name in EXACT else x.dtype)
-    plan = Plan("logsumexp", chip, (out,))
+@planner
+def _plan(input: Spec, dim: Shape, keepdim: bool, chip: Chip | None) -> Plan:
+    """aclnnLogSumExp."""
+    axes = resolve_axes_or_all(dim, input.shape)
+    dtype = FLOAT32 if input.dtype.name in EXACT else input.dtype
+    out = Spec(reduced_shape(input.shape, axes, keepdim), dtype)
     if chip is None:
-        require_dtype(plan.call, x.dtype, FLOATS + EXACT)
-        return plan
-    refusal = refuse_dtype(chip, _API, "input", x.dtype, _ACCEPTED)
-    if not refusal and x.size:
-        plan = replace(plan, steps=_chain(chip, x, axes, out, keepdim))
-    advice = to_float32("the input", x.dtype) if refusal or not plan.on_aicore else None
-    if refusal := refusal or refuse_rank(_API, x):
-        return replace(plan, steps=(), refusal=refusal, advice=together(advice, fewer_dims(x)))
-    notes = (
-        ()
-        if x.size
-        else (
-            "An empty input's result is filled with -inf. The source does not show Fill's engine.",
+        require_dtype("logsumexp", input.dtype, FLOATS + EXACT)
+        return Plan("logsumexp", None, (out,))
+    draft = Draft("logsumexp", chip, out)
+    draft.check_dtype(API, "input", input.dtype, ACCEPTED)
+    draft.check_rank(API, input)
+    if input.size:
+        _launch_chain(draft, input, axes, keepdim, out)
+    else:
+        draft.note(
+            "An empty input's result is filled with -inf. The source does not show Fill's engine."
         )
-    )
-    return replace(plan, advice=advice, notes=notes)
+    return draft.finish(to_float32(input=input.dtype))
 
 
-def _plan(input: Any, dim: Dims, keepdim: bool, chip: ChipName) -> Plan:
-    return _rule(*described(input), as_dims(dim), as_flag(keepdim, "keepdim"), chip)
+def _launch_chain(draft: Draft, x: Spec, axes: Shape, keepdim: bool, out: Spec) -> None:
+    peaks = Spec(reduced_shape(x.shape, axes, keep=True), FLOAT32)
+    shifted, result = Spec(x.shape, FLOAT32), Spec(out.shape, FLOAT32)
+    draft.cast(x, FLOAT32, "The chain works in float32")
+    draft.launch("ReduceMax", "AiCore", peaks, "Find each maximum, to shift by.", keep_dims=True)
+    draft.launch("Abs", "AiCore", peaks, "Take the size of each maximum.")
+    draft.launch("Equal", "AiCore", Spec(peaks.shape, BOOL), "Mark the maxima that are infinite.")
+    draft.launch("MaskedFill", "AiCore", peaks, "Shift those by 0 instead, since inf - inf is NaN.")
+    draft.launch("Sub", "AiCore", shifted, "Subtract the shift, so that no exp overflows.")
+    if x.shape:
+        _route(draft, result, keepdim)
+    draft.launch("Add", "AiCore", result, "Add the shift back.")
+    draft.cast(result, out.dtype, "Round once to the result's dtype")
+
+
+def _route(draft: Draft, out: Spec, keep_dim: bool) -> None:
+    """l0op::ReduceLogSumExp: AiCore for two dtypes, and no branch at all for the others."""
+    if out.dtype.name in ON_AICORE:
+        reason = f"exp, sum and log in one kernel; {out.dtype} is on its AiCore list on every chip."
+        draft.launch(
+            "ReduceLogSumExp", "AiCore", out, reason, keep_dims=keep_dim, noop_with_empty_axes=True
+        )
+    else:
+        draft.refuse(
+            f"ReduceLogSumExp has no AiCpu branch, and {out.dtype} is not on its AiCore list "
+            f"({listed(ON_AICORE)}): a device would launch nothing, and return a tensor that was "
+            "never written."
+        )
+
+
+def _compute(x: Array, dim: Dims, plan: Plan) -> Array:
+    (out,) = plan.accepted().outputs
+    if not x.size:
+        return delivered(np.full(out.shape, -np.inf, out.dtype), plan)
+    axes = resolve_axes_or_all(as_dims(dim), x.shape)
+    return delivered(kernels.reduce_logsumexp(x, axes, out.dtype), plan)
 
 
 @planned_by(_plan)
 def logsumexp(
-    input: Any, dim: Dims = None, keepdim: bool = False, *, chip: ChipName = None
+    input: ArrayLike, dim: Dims = None, keepdim: bool = False, *, chip: str | Chip | None = None
 ) -> Array:
-    """log(sum(exp(input))) over the axes `dim`, without overflow. None and [] mean all axes.
+    """log(sum(exp(input))) without overflow, as `torch.logsumexp`.
 
-    Integers and bools give float32. With `keepdim`, each reduced axis stays, with length 1.
+    Parameters
+    ----------
+    input : array_like, any shape
+        Real numbers.
+    dim : int or sequence of int, optional
+        The axes to reduce. None and an empty list both mean all.
+    keepdim : bool
+        Keep each reduced axis, with length 1.
+    chip : str or Chip, optional
+        The chip whose rules apply. By default there are no device limits.
+
+    Returns
+    -------
+    ndarray, of the input's shape without the axes `dim`
+        Integers and bools give float32, and other dtypes stay. No values give -inf.
+
+    Examples
+    --------
+    >>> npuops.logsumexp([[0.0, 0.0], [1000.0, 1000.0]], -1).round(3).tolist()
+    [0.693, 1000.693]
     """
     x = as_array(input)
-    return compute(x, dim, _plan(x, dim, keepdim, chip).accepted())
+    return _compute(x, dim, _plan(x, dim, keepdim, chip))
+
+
+@planner
+def _plan_native(x: Spec, dim: Shape, keep_dim: bool, chip: Chip | None) -> Plan:
+    call = "native.reduce_logsumexp"
+    out = Spec(reduced_shape(x.shape, resolve_axes_or_all(dim, x.shape), keep_dim), x.dtype)
+    if not x.shape:
+        note = "A 0-d input comes back as it is, whatever its dtype."
+        return Plan(call, chip, (out,), notes=(note,))
+    if chip is None:
+        require_dtype(call, x.dtype, FLOATS)
+        return Plan(call, None, (out,))
+    draft = Draft(call, chip, out)
+    _route(draft, out, keep_dim)
+    draft.note(
+        "The 950's kernel subtracts no maximum and overflows above 88.7; "
+        "npuops always computes the stable form."
+    )
+    return draft.finish(to_float32(x=x.dtype))
+
+
+@planned_by(_plan_native)
+def reduce_logsumexp(
+    x: ArrayLike, dim: Dims, keep_dim: bool = False, *, chip: str | Chip | None = None
+) -> Array:
+    """log(sum(exp(x))) with no cast before it, as the vendor's ``l0op::ReduceLogSumExp``.
+
+    Parameters
+    ----------
+    x : array_like, any shape
+        Floats. A chip takes only float16 and float32.
+    dim : int or sequence of int
+        The axes to reduce. An empty list means all.
+    keep_dim : bool
+        Keep each reduced axis, with length 1.
+    chip : str or Chip, optional
+        The chip whose rules apply. By default there are no device limits.
+
+    Returns
+    -------
+    ndarray, of x's dtype, and of its shape without the axes `dim`
+        A 0-d input comes back as it is.
+
+    Examples
+    --------
+    >>> npuops.native.reduce_logsumexp(np.zeros((2, 3)), [], keep_dim=True).round(3)
+    array([[1.792]])
+    """
+    x = as_array(x)
+    plan = _plan_native(x, dim, keep_dim, chip)
+    return _compute(x, dim, plan) if x.ndim else x.copy()

@@ -1,11 +1,13 @@
-"""torch.sum, by way of aclnnReduceSum: cast to the result's dtype, then reduce."""
+"""sum: a cast to the result's dtype, then a reduction on AiCore or in one of two AiCpu kernels."""
 
-import math
-from dataclasses import replace
-from functools import lru_cache
-from typing import Any
+from __future__ import annotations
 
-from .._util.arrays import Spec, as_array, described
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from .. import kernels
+from .._util.arrays import Spec, as_array
+from .._util.binding import planned_by, planner
 from .._util.dtypes import (
     BOOL,
     COMPLEX,
@@ -15,99 +17,210 @@ from .._util.dtypes import (
     INT64,
     Array,
     DType,
-    as_dtype,
+    listed,
 )
-from .._util.shapes import Dims, Shape, as_dims, as_flag, reduced_shape, resolve_axes_or_all
-from ..advice import NARROWED_SUM, convert, fewer_dims, float32_cost, together
+from .._util.shapes import (
+    Dims,
+    Shape,
+    as_dims,
+    reduced_shape,
+    resolve_axes,
+    resolve_axes_or_all,
+)
+from ..advice import (
+    NARROWED_INTEGERS,
+    Change,
+    Convert,
+    PassDtype,
+    float32_cost,
+    to_float32,
+)
 from ..chips import Chip
-from ..plan import ChipName, Plan, Step, cast, optional_chip, planned_by, refuse_dtype, refuse_rank
-from .native_reduce_sum import compute, route
+from ..plan import Plan
+from .draft import Draft, delivered
 
-_API = "aclnnReduceSum"
-
-
-def _launches(chip: Chip, x: Spec, out: Spec, count: int, keepdim: bool) -> Plan:
-    """The plan but for its advice. Each result adds up `count` elements."""
-    plan = Plan("sum", chip, (out,))
-    refusal = refuse_dtype(chip, _API, "input", x.dtype, DEVICE_DTYPES)
-    if refusal := refusal or refuse_dtype(chip, _API, "results", out.dtype, DEVICE_DTYPES):
-        return replace(plan, refusal=refusal)
-    if not x.shape:
-        steps = cast(chip, x, out.dtype, "A 0-d input is only cast")
-        return replace(plan, steps=tuple(steps), notes=("A 0-d input is copied, not reduced.",))
-    through_float = (x.dtype, out.dtype) == (BOOL, INT64) and count < 2**24
-    total = Spec(out.shape, FLOAT32 if through_float else out.dtype)
-    purpose = f"The sum is taken in its result's dtype, {out.dtype}"
-    if through_float:
-        purpose = f"float32 counts {count:,} bools exactly, as it does any number below 2**24"
-    reduction = route(chip, total, keepdim)
-    if out.dtype == BOOL:
-        reason = "A bool sum is an any(), which always runs on AiCore."
-        reduction = Step("ReduceAny", "AiCore", out.shape, BOOL, {"keep_dims": keepdim}, reason)
-    before, after = (
-        cast(chip, x, total.dtype, purpose),
-        cast(chip, total, out.dtype, "The result is int64"),
-    )
-    return replace(plan, steps=(*before, reduction, *after))
+API = "aclnnReduceSum"
+FLOAT32_COUNTS_BELOW = 2**24
 
 
-def _advice(chip: Chip, x: Spec, out: Spec, count: int) -> str | None:
-    """The mildest change of dtypes whose own plan is all AiCore."""
-    exact = out.dtype.name in EXACT
-    results = ("bool",) if out.dtype == BOOL else ("int64", "int32") if exact else ()
-    source, result = next(
-        (source, result)
-        for result in map(as_dtype, (*results, "float32"))
-        for source in (x.dtype, result)
-        if source.name not in COMPLEX
-        and _launches(chip, Spec(x.shape, source), Spec(out.shape, result), count, False).on_aicore
-    )
-    cost = NARROWED_SUM.get(result.name) if exact else float32_cost(x.dtype, out.dtype)
-    change = None if source == x.dtype else convert("the input", result.name, x.dtype)
-    return together(change, f'Pass dtype="{result}".', cost)
-
-
-@lru_cache(maxsize=512)
-def _rule(
-    shape: Shape, dtype: Any, dims: Shape, keepdim: bool, wanted: DType | None, name: ChipName
-) -> Plan:
-    x, chip = Spec(shape, dtype), optional_chip(name)
-    axes = resolve_axes_or_all(dims, x.shape)
-    if wanted is None:
-        wanted = INT64 if x.dtype.name in EXACT else x.dtype
-    out = Spec(reduced_shape(x.shape, axes, keepdim), wanted)
-    if chip is None or not x.size:
-        return Plan(
-            "sum", chip, (out,), notes=("An empty input gives zeros before aclnn is called.",)
-        )
-    count = math.prod(x.shape[axis] for axis in axes)
-    plan = _launches(chip, x, out, count, keepdim)
-    advice = together(None if plan.on_aicore else _advice(chip, x, out, count), fewer_dims(x))
-    if refusal := plan.refusal or refuse_rank(_API, x):
-        return replace(plan, steps=(), refusal=refusal, advice=advice)
-    if (x.dtype, out.dtype) == (BOOL, INT64) and min(dims, default=0) < 0:
-        note = (
+@planner
+def _plan(input: Spec, dim: Shape, keepdim: bool, dtype: DType | None, chip: Chip | None) -> Plan:
+    """torch.sum, which picks the result's dtype."""
+    axes = resolve_axes_or_all(dim, input.shape)
+    if dtype is None:
+        dtype = INT64 if input.dtype.name in EXACT else input.dtype
+    out = Spec(reduced_shape(input.shape, axes, keepdim), dtype)
+    if chip is None:
+        return Plan("sum", None, (out,))
+    if not input.size:
+        note = "An empty input gives zeros before aclnn is called."
+        return Plan("sum", chip, (out,), notes=(note,))
+    draft = _aclnn(chip, input, out, keepdim)
+    if (input.dtype, out.dtype) == (BOOL, INT64) and any(axis < 0 for axis in dim):
+        draft.note(
             "The source counts a bool sum's elements without wrapping a negative axis, so on a "
             "device the choice between float32 and int64 is undefined."
         )
-        plan = replace(plan, notes=(*plan.notes, note))
-    return replace(plan, advice=advice)
+    return draft.finish(*_remedy(chip, input, out))
 
 
-def _plan(input: Any, dim: Dims, keepdim: bool, dtype: Any, chip: ChipName) -> Plan:
-    wanted = None if dtype is None else as_dtype(dtype)
-    return _rule(*described(input), as_dims(dim), as_flag(keepdim, "keepdim"), wanted, chip)
+def _aclnn(chip: Chip, x: Spec, out: Spec, keepdim: bool) -> Draft:
+    """aclnnReduceSum."""
+    draft, count = Draft("sum", chip, out), x.size // out.size
+    draft.check_dtype(API, "input", x.dtype, DEVICE_DTYPES)
+    draft.check_dtype(API, "results", out.dtype, DEVICE_DTYPES)
+    draft.check_rank(API, x)
+    if not x.shape:
+        draft.cast(x, out.dtype, "A 0-d input is only cast")
+        draft.note("A 0-d input is copied, not reduced.")
+    elif (x.dtype, out.dtype) == (BOOL, INT64) and count < FLOAT32_COUNTS_BELOW:
+        total = Spec(out.shape, FLOAT32)
+        purpose = f"float32 counts {count:,} bools exactly, as it does any number below 2**24"
+        draft.cast(x, FLOAT32, purpose)
+        _route(draft, total, keepdim)
+        draft.cast(total, INT64, "The result is int64")
+    else:
+        draft.cast(x, out.dtype, f"The sum is taken in its result's dtype, {out.dtype}")
+        if out.dtype == BOOL:
+            reason = "A bool sum is an any(), which always runs on AiCore."
+            draft.launch("ReduceAny", "AiCore", out, reason, keep_dims=keepdim)
+        else:
+            _route(draft, out, keepdim)
+    return draft
+
+
+def _route(draft: Draft, out: Spec, keep_dim: bool) -> None:
+    """l0op::ReduceSumOp."""
+    name, on_aicore = out.dtype.name, draft.chip.sum_on_aicore
+    the_list = f"ReduceSum's AiCore list for {draft.chip} ({listed(on_aicore)})"
+    if name in on_aicore:
+        reason = f"{name} is on {the_list}."
+        draft.launch(
+            "ReduceSum", "AiCore", out, reason, keep_dims=keep_dim, noop_with_empty_axes=True
+        )
+    elif name == "int64":
+        reason = f"int64 is not on {the_list}, and has CANN's own AiCpu kernel."
+        draft.launch("ReduceSum", "AiCpu", out, reason, keep_dims=keep_dim)
+    else:
+        reason = f"{name} is not on {the_list}, so TensorFlow's kernel takes it."
+        draft.launch("Sum", "AiCpu", out, reason, Tidx="int64", keep_dims=keep_dim)
+
+
+def _remedy(chip: Chip, x: Spec, out: Spec) -> list[Change]:
+    """The mildest change of dtypes whose own plan is all AiCore."""
+    is_exact, is_complex = out.dtype.name in EXACT, x.dtype.name in COMPLEX
+    results = ["float32"]
+    if is_exact:
+        results = ["bool", "float32"] if out.dtype == BOOL else ["int64", "int32", "float32"]
+
+    def works(source: str, result: str) -> bool:
+        draft = _aclnn(chip, Spec(x.shape, source), Spec(out.shape, result), keepdim=False)
+        return source not in COMPLEX and not draft.needs_remedy
+
+    options = [(source, result) for result in results for source in (x.dtype.name, result)]
+    source, result = next(option for option in options if works(*option))
+    cost = NARROWED_INTEGERS.get(result, "") if is_exact else float32_cost(x.dtype, out.dtype)
+    if source == x.dtype.name:
+        return [PassDtype(result, cost)]
+    return [Convert(("input",), source, by_parts=is_complex), PassDtype(result, cost)]
+
+
+def _compute(x: Array, axes: Shape, plan: Plan) -> Array:
+    (out,) = plan.accepted().outputs
+    if not x.size:
+        return np.zeros(out.shape, out.dtype)
+    return delivered(kernels.reduce_sum(x, axes, out.dtype), plan)
 
 
 @planned_by(_plan)
 def sum(
-    input: Any, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None, chip: ChipName = None
+    input: ArrayLike,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: DTypeLike | None = None,
+    chip: str | Chip | None = None,
 ) -> Array:
-    """Add up `input` over the axes `dim`. None and an empty list both mean all axes.
+    """Add up `input` over some axes, as `torch.sum`.
 
-    Integers and bools give int64, unless `dtype` names what to cast to before adding.
-    With `keepdim`, each reduced axis stays, with length 1.
+    Parameters
+    ----------
+    input : array_like, any shape
+    dim : int or sequence of int, optional
+        The axes to reduce. None and an empty list both mean all.
+    keepdim : bool
+        Keep each reduced axis, with length 1.
+    dtype : dtype or str, optional
+        What to cast to *before* adding. By default int64 for integers and bools, and otherwise
+        the input's dtype.
+    chip : str or Chip, optional
+        The chip whose rules apply. By default there are no device limits.
+
+    Returns
+    -------
+    ndarray, of the input's shape without the axes `dim`
+        Floats are added in a wider type and rounded once. Integers wrap around.
+
+    Examples
+    --------
+    >>> npuops.sum([[1, 2, 3], [4, 5, 6]], -1)
+    array([ 6, 15])
+    >>> npuops.sum([100, 100], dtype="int8")
+    array(-56, dtype=int8)
     """
     x = as_array(input)
-    plan = _plan(x, dim, keepdim, dtype, chip).accepted()
-    return compute(x, resolve_axes_or_all(as_dims(dim), x.shape), plan)
+    plan = _plan(x, dim, keepdim, dtype, chip)
+    return _compute(x, resolve_axes_or_all(as_dims(dim), x.shape), plan)
+
+
+@planner
+def _plan_native(x: Spec, axes: Shape, keep_dim: bool, chip: Chip | None) -> Plan:
+    out = Spec(reduced_shape(x.shape, resolve_axes(axes, x.shape), keep_dim), x.dtype)
+    if chip is None:
+        return Plan("native.reduce_sum", None, (out,))
+    draft = Draft("native.reduce_sum", chip, out)
+    _route(draft, out, keep_dim)
+    if not axes:
+        draft.note("An empty axis list means no reduction here; to sum, it means all axes.")
+    return draft.finish(_native_remedy(chip, x.dtype))
+
+
+def _native_remedy(chip: Chip, dtype: DType) -> Convert:
+    if dtype.name not in EXACT:
+        return to_float32(x=dtype)
+    if "int64" in chip.sum_on_aicore:
+        return Convert(("x",), "int64")
+    if "int32" in chip.sum_on_aicore:
+        return Convert(("x",), "int32", NARROWED_INTEGERS["int32"] if dtype.itemsize > 2 else "")
+    return Convert(("x",), "float32", NARROWED_INTEGERS["float32"])
+
+
+@planned_by(_plan_native)
+def reduce_sum(
+    x: ArrayLike, axes: Dims, keep_dim: bool = False, *, chip: str | Chip | None = None
+) -> Array:
+    """Add up `x` in its own dtype, as the vendor's ``l0op::ReduceSumOp``.
+
+    Parameters
+    ----------
+    x : array_like, any shape
+    axes : int or sequence of int
+        The axes to reduce. An empty list reduces nothing.
+    keep_dim : bool
+        Keep each reduced axis, with length 1.
+    chip : str or Chip, optional
+        The chip whose rules apply. By default there are no device limits.
+
+    Returns
+    -------
+    ndarray, of x's dtype, and of its shape without `axes`
+        Integers wrap around, and bools are or-ed.
+
+    Examples
+    --------
+    >>> npuops.native.reduce_sum(np.int8([[100, 100], [1, 2]]), [1])
+    array([-56,   3], dtype=int8)
+    """
+    x = as_array(x)
+    plan = _plan_native(x, axes, keep_dim, chip)
+    return _compute(x, resolve_axes(as_dims(axes), x.shape), plan)

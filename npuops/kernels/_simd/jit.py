@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy.ma  # noqa: F401  # Numba would import it in a first call, where no fork waits for it.
 from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 

@@ -1,0 +1,88 @@
+"""What every operator's rule does in turn: check, cast, launch, and advise."""
+
+from .. import kernels
+from .._util.arrays import Spec
+from .._util.dtypes import COMPLEX, Array, DType, listed
+from ..advice import Change, Reshape
+from ..chips import Chip
+from ..plan import Engine, Plan, Step
+
+MAX_RANK = 8
+
+
+class Draft:
+    """A plan in the making. The first refusal stands, and a refused call launches nothing."""
+
+    def __init__(self, call: str, chip: Chip, *outputs: Spec) -> None:
+        self.call, self.chip, self.outputs = call, chip, outputs
+        self.refusal: str | None = None
+        self.rank_refusal: str | None = None  # Apart, because it has a remedy of its own.
+        self.steps: list[Step] = []
+        self.notes: list[str] = []
+
+    def refuse(self, reason: str) -> None:
+        self.refusal = self.refusal or reason
+
+    def check_dtype(self, api: str, role: str, dtype: DType, accepted: tuple[str, ...]) -> None:
+        accepted = self.chip.has(accepted)
+        if dtype.name not in accepted:
+            self.refuse(
+                f"{api} on {self.chip} refuses {dtype.name} {role}: it takes {listed(accepted)}."
+            )
+
+    def check_rank(self, api: str, *inputs: Spec) -> None:
+        rank = max(len(spec.shape) for spec in inputs)
+        if rank > MAX_RANK:
+            self.rank_refusal = f"{api} refuses {rank} dimensions: it takes {MAX_RANK}."
+
+    def launch(self, kernel: str, engine: Engine, out: Spec, reason: str, **attrs: object) -> None:
+        self.steps.append(Step(kernel, engine, out.shape, out.dtype, attrs, reason))
+
+    def cast(self, x: Spec, dtype: DType, purpose: str) -> None:
+        """Launch a Cast, unless `x` has this dtype already. Cast has its own routing."""
+        if x.dtype == dtype:
+            return
+        source, target, out = x.dtype.name, dtype.name, Spec(x.shape, dtype)
+        if (source, target) in self.chip.casts_on_aicore:
+            reason = f"{purpose}; {source} to {target} is on Cast's AiCore list."
+            self.launch("Cast", "AiCore", out, reason, dst_type=target)
+            return
+        reason = f"{purpose}; {source} to {target} is not on Cast's AiCore list."
+        if source in COMPLEX:  # TensorFlow's kernel takes those.
+            self.launch("Cast", "AiCpu", out, reason, SrcT=source, DstT=target, Truncate=False)
+        else:
+            self.launch("Cast", "AiCpu", out, reason, dst_type=target)
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+
+    @property
+    def needs_remedy(self) -> bool:
+        """Whether the call is refused or launches on AiCpu, leaving its rank aside."""
+        return self.refusal is not None or any(step.engine == "AiCpu" for step in self.steps)
+
+    def finish(self, *remedy: Change) -> Plan:
+        """The plan. It advises the remedy only if it needs one."""
+        changes = remedy if self.needs_remedy else ()
+        if self.rank_refusal:
+            changes += (Reshape(MAX_RANK),)
+        if refusal := self.refusal or self.rank_refusal:
+            return Plan(self.call, self.chip, self.outputs, refusal=refusal, changes=changes)
+        steps, notes = tuple(self.steps), tuple(self.notes)
+        return Plan(self.call, self.chip, self.outputs, steps, changes=changes, notes=notes)
+
+
+def require_dtype(call: str, dtype: DType, computable: tuple[str, ...]) -> None:
+    """Without a chip there is no refusal, but some dtypes still make no sense for an operator."""
+    if dtype.name not in computable:
+        raise TypeError(
+            f"{call} is not defined for {dtype.name}; convert to one of {listed(computable)}"
+        )
+
+
+def delivered(values: Array, plan: Plan) -> Array:
+    """A kernel's result in the plan's shape, saturated if the chip saturates it."""
+    if plan.saturates and values.size:
+        values = kernels.saturate(values)
+    shape = plan.outputs[0].shape
+    return values if values.shape == shape else values.reshape(shape)

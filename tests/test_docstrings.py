@@ -1,0 +1,51 @@
+"""Every example in a docstring runs, and the operators and their plans all have one.
+
+An example may use `np` and `npuops` without importing them.
+"""
+
+import doctest
+import inspect
+import pkgutil
+from importlib import import_module
+
+import numpy as np
+import pytest
+
+import npuops
+
+FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+MODULES = [
+    import_module(module.name)
+    for module in pkgutil.walk_packages(npuops.__path__, "npuops.")
+    if module.name != "npuops.__main__"
+]
+EXAMPLES = [
+    test
+    for module in (npuops, *MODULES)
+    for test in doctest.DocTestFinder().find(module, globs={"np": np, "npuops": npuops})
+    if test.examples
+]
+PUBLIC = {
+    f"{namespace.__name__}.{name}": getattr(namespace, name)
+    for namespace in (npuops, npuops.native, npuops.reference)
+    for name in namespace.__all__
+    if callable(getattr(namespace, name)) and name not in ("compare", "Comparison")
+}
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda test: test.name)
+def test_the_example_runs(example, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert doctest.DocTestRunner(optionflags=FLAGS).run(example).failed == 0
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_shift_tab_shows_types_the_result_and_an_example(name):
+    public = PUBLIC[name]
+    text = inspect.getdoc(public)
+    assert "Examples\n--------\n" in text
+    assert ">>> " in text
+    if inspect.isfunction(public):
+        signature = inspect.signature(public)
+        assert "Any" not in str(signature)
+        assert "Returns\n-------\n" in text or signature.return_annotation in (None, "None")
