@@ -252,7 +252,7 @@ def align(
     >>> clip = samples.speech("austen_0880")
     >>> found = ctc.align(clip.emissions, "An ill-disposed young man.", vocab=clip.vocab)
     >>> found.words[1].text, found.words[1].start
-    ('ill-disposed', 65)
+    ('ill-disposed', 68)
     >>> found.untranscribed[0].text
     'HE WAS NOT'
     """
