@@ -24,6 +24,7 @@ site: .venv/has-base
 bench: .venv/has-bench
 	$(BIN)/python benchmarks/operators.py $(ARGS)
 	$(BIN)/python benchmarks/tools.py
+	$(BIN)/python benchmarks/alignment.py
 
 $(BIN)/python:
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "npuops needs Python 3.11 or newer; try: make PYTHON=python3.12")'

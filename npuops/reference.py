@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ._util.arrays import as_array
+from ._util.batches import as_labels, as_padded_scores
 from ._util.dtypes import EXACT, Array, as_dtype
 from ._util.shapes import Dims, as_choice, as_dims, resolve_axes_or_all
-from .ops.ctc_batch import as_labels, check_batch, checked_labels
+from .ops.ctc_batch import check_batch, checked_labels
 
 __all__ = ["ctc_loss", "ctc_loss_and_grad", "kl_div", "logsumexp", "reciprocal", "sum"]
 
@@ -161,7 +162,8 @@ def ctc_loss_and_grad(
            [ 0.167, -0.167]])
     """
     as_choice(reduction, "reduction", ("none", "sum", "mean"))
-    given, labels = _float64(log_probs), as_labels(targets)
+    given = _float64(as_padded_scores(log_probs, input_lengths))
+    labels = as_labels(targets, target_lengths)
     batch = check_batch(given, labels, input_lengths, target_lengths, blank)
     x, counts = given.reshape(batch.shape), batch.target_lengths
     items = np.split(checked_labels(labels, batch), counts.cumsum()[:-1])

@@ -156,3 +156,37 @@ def wrong_words(words, rng):
         yield "replace", i, " ".join([*words[:i], other, *words[i + 1 :]])
         yield "delete", i, " ".join([*words[:i], other, word, *words[i + 1 :]])
         yield "insert", i, " ".join([*words[:i], *words[i + 1 :]])
+
+
+def wrong_texts(text, rng):
+    """The same for a typed sentence, whose capital and full stop stay where a typist puts them."""
+    first, *rest = text[:-1].split()
+    words = [first if first == "I" else first.lower(), *rest]
+    for kind, index, wrong in wrong_words([word.upper() for word in words], rng):
+        own = {word.upper(): word for word in words}
+        typed = " ".join(own.get(word, word.lower()) for word in wrong.split())
+        if not words[index].istitle() or words[index] == "I":  # No model tells a name's capital.
+            yield kind, index, typed[0].upper() + typed[1:] + text[-1]
+
+
+def wrong_characters(text, spare, rng):
+    """Each Chinese character replaced, left out, and with an extra one before it."""
+    for i, char in enumerate(text):
+        if "\u4e00" <= char <= "\u9fff":
+            other = str(rng.choice([c for c in spare if c not in text[max(i - 1, 0) : i + 2]]))
+            yield "replace", i, text[:i] + other + text[i + 1 :]
+            yield "delete", i, text[:i] + other + text[i:]
+            yield "insert", i, text[:i] + text[i + 1 :]
+
+
+def mismatched(sentences, other, trial, rng):
+    """A text with a sentence too many, too few or swapped, and which spoken word each word is."""
+    numbers = iter(range(10**6))
+    written = [(text, [next(numbers) for _ in text.split()]) for text in sentences]
+    unread = other, [None] * len(other.split())
+    if trial % 3 == 0:
+        written.insert(rng.integers(len(written) + 1), unread)
+    else:
+        at = rng.integers(len(written))
+        written[at : at + 1] = [unread] if trial % 3 == 1 else []
+    return " ".join(text for text, _ in written), [n for _, origins in written for n in origins]

@@ -203,3 +203,49 @@ def test_it_never_raises(log_probs, targets, input_lengths, target_lengths, blan
     assert all(finding.message and finding.fix for finding in diagnosis.findings)
     assert diagnosis.items or not diagnosis.ok
     assert "error" in repr(diagnosis)
+
+
+def untrained(rng, scale, items=4):
+    """The logits of a fresh linear head on features that drift from frame to frame."""
+    features = np.cumsum(rng.standard_normal((149, items, 64)), 0) / 12 + rng.standard_normal(
+        (149, items, 64)
+    )
+    return scale * (features @ rng.standard_normal((64, 32)) / 8 + rng.standard_normal(32) / 3)
+
+
+TARGETS = np.tile(CLIP.labels, (4, 1))
+
+
+@pytest.mark.parametrize("scale", [0.1, 0.3, 0.6, 1, 3])
+def test_a_double_softmax_shows_on_an_untrained_model(rng, scale):
+    twice = log_softmax(np.exp(log_softmax(untrained(rng, scale)))).astype(np.float32)
+    assert codes(ctc.diagnose(twice, TARGETS)) == [("softmax-twice", None)]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", planted.BFLOAT16])
+@pytest.mark.parametrize("scale", [1e-4, 1e-3, 2e-3, 4e-3, 0.01, 0.03, 0.5])
+def test_a_head_near_zero_is_no_mistake(rng, scale, dtype):
+    for _ in range(5):
+        diagnosis = ctc.diagnose(log_softmax(untrained(rng, scale)).astype(dtype), TARGETS)
+        assert diagnosis.ok, diagnosis
+
+
+def test_lengths_subsampled_twice_get_a_note(rng):
+    log_probs = log_softmax(untrained(rng, 0.5))
+    found = ctc.diagnose(log_probs, TARGETS, [74, 70, 60, 50]).findings
+    assert [(f.code, f.severity) for f in found] == [("short-lengths", "note")]
+    assert ctc.diagnose(log_probs, TARGETS, [149, 70, 60, 50]).findings == ()
+
+
+@pytest.mark.parametrize("bias", range(6, 20))
+def test_leaving_blank_collapse_is_no_other_transcript(bias):
+    for clip in THREE:
+        shy = replace(clip, logits=clip.logits + bias * (np.arange(32) == 0))
+        assert "other-transcript" not in [finding.code for finding in shy.diagnose().findings]
+
+
+def test_thirteen_minutes_with_shifted_ids():
+    clip = THREE[1]
+    diagnosis = ctc.diagnose(np.tile(clip.log_probs, (150, 1)), np.tile(clip.labels, 150) + 1)
+    assert codes(diagnosis) == [("id-shift", 0)]
+    assert diagnosis.findings[0].loss_after == pytest.approx(150 * 0.254935, rel=1e-4)

@@ -57,24 +57,22 @@ def test_commands(page, capsys):
         assert doctest.OutputChecker().check_output(expected, output, FLAGS), output
 
 
+@pytest.mark.skipif(
+    not os.environ.get("NPUOPS_REAL_MODEL"), reason="NPUOPS_REAL_MODEL=1 downloads a model for this"
+)
 def test_the_hugging_face_page():
-    """The model's stored output stands in for it, unless NPUOPS_REAL_MODEL is set."""
-    page = ROOT / "docs" / "hugging-face.md"
-    *setup, last = blocks(page, "python")[0].splitlines()
-    clip, names = samples.speech("austen_0880"), {}
-    if os.environ.get("NPUOPS_REAL_MODEL"):
-        exec("\n".join(setup), names)
-    else:
-        exec("from npuops import workbook", names)
-        text = re.search(r'"(He was .*?)"', "\n".join(setup))[1]
-        names |= {
-            "logits": clip.emissions,
-            "vocab": clip.vocab,
-            "sound": clip.audio.samples,
-            "rate": clip.audio.rate,
-            "text": text,
-        }
-    assert f"`{repr(eval(last, names)).splitlines()[-1]}`" in page.read_text("utf-8")
+    page, names = ROOT / "docs" / "hugging-face.md", {}
+    short, long = blocks(page, "python")
+    *setup, last = short.splitlines()
+    exec("\n".join(setup), names)
+    assert re.search("It reports `(.*)`", page.read_text("utf-8"))[1] in repr(eval(last, names))
+    exec(long, names)
+    assert Path("chapter.srt").read_text("utf-8").startswith("1\n00:00:08,4")
+    chapter = samples.chapter()
+    whole = ctc.align(chapter.emissions, chapter.text, vocab=chapter.vocab)
+    assert len(names["found"].path) == len(whole.path)
+    pairs = zip(names["found"].words, whole.words, strict=True)
+    assert max(abs(pieced.start - word.start) for pieced, word in pairs) <= 5
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

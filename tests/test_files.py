@@ -77,6 +77,86 @@ def test_vocabularies_as_people_save_them(name, content):
     assert (found.blank, found.path.tolist()) == (3, [3, 1, 0, 2])
 
 
+def clip_table(header=None, before=(), after=(), scores=CLIP.emissions):
+    columns = [*before, *np.asarray(scores, float).T, *after]
+    cells = [["" if np.isnan(v) else f"{v:.9g}" for v in row] for row in zip(*columns, strict=True)]
+    with Path("x.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([header, *cells] if header else cells)
+    Path("vocab.json").write_text(json.dumps(CLIP.vocab))
+    return ["x.csv", "--vocab", "vocab.json", "--text", CLIP.text, "--json"]
+
+
+FRAMES, BEST, SORTED = np.arange(149), CLIP.emissions.argmax(1), np.argsort(CLIP.vocab)
+AS_TEXT = sorted(map(str, range(32)))
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        {"before": [FRAMES * 0.02]},
+        {"before": [FRAMES + 100]},
+        {"before": [FRAMES, (FRAMES / 49.95).round(2)], "header": ["", "time", *CLIP.vocab]},
+        {"after": [BEST]},
+        {"after": [BEST + 1, CLIP.emissions.max(1)]},
+        {"before": [BEST], "after": [FRAMES * 20]},
+        {"header": sorted(CLIP.vocab), "scores": CLIP.emissions[:, SORTED]},
+        {"header": AS_TEXT, "scores": CLIP.emissions[:, list(map(int, AS_TEXT))]},
+        {"header": [f"class {c}" for c in range(32)]},
+    ],
+    ids=lambda table: ", ".join(table),
+)
+def test_a_table_s_columns_are_checked_against_its_numbers(table, capsys):
+    assert main(["align", *clip_table(**table)]) == 0
+    assert json.loads(capsys.readouterr().out)["loss"] == pytest.approx(0.031782, abs=1e-5)
+
+
+@pytest.mark.parametrize("frame", [0, 40])
+@pytest.mark.parametrize("table", [{}, {"before": [FRAMES], "header": ["", *map(str, range(32))]}])
+def test_a_row_of_empty_cells_is_nan(frame, table, capsys):
+    command = clip_table(scores=np.where(FRAMES[:, None] == frame, np.nan, CLIP.log_probs), **table)
+    assert main(["diagnose", *command]) == 1
+    (finding,) = json.loads(capsys.readouterr().out)["findings"]
+    assert (finding["code"], finding["position"]) == ("non-finite", frame)
+    assert main(["align", *command]) == 2
+    assert f"frame {frame} " in capsys.readouterr().err
+
+
+def test_bfloat16_and_bytes_in_numpy_s_files(capsys):
+    text, vocab = np.bytes_(CLIP.text), np.array(CLIP.vocab, "S")
+    np.savez("x.npz", logits=CLIP.emissions.astype(planted.BFLOAT16), transcript=text, vocab=vocab)
+    assert main(["align", "x.npz", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["loss"] == pytest.approx(0.0318, abs=0.005)
+
+
+def test_ctm_holds_words_as_nist_s_validator_wants_them():
+    text = "“He was not — an ill-disposed young—man, *”"
+    ctc.align(CLIP.emissions, text, vocab=CLIP.vocab, frame_seconds=0.02).save("take 1.a.ctm")
+    lines = [line.split() for line in Path("take 1.a.ctm").read_text("utf-8").splitlines()]
+    assert [line[4] for line in lines] == ["He", "was", "not", "an", "ill-disposed", "young", "man"]
+    assert {line[0] for line in lines} == {"take_1_a"}
+
+
+def test_a_read_only_file_is_not_replaced(capsys):
+    Path("out.srt").write_text("old")
+    Path("out.srt").chmod(0o444)
+    assert main(["align", NPZ, "-o", "out.srt"]) == 2
+    assert "read-only" in capsys.readouterr().err
+    assert Path("out.srt").read_text() == "old"
+
+
+def test_chinese_cues_break_at_punctuation_and_keep_their_limits(rng):
+    text = (
+        "今天天气很好，我们一起去公园散步吧！" + "这条河从山里流出来一直通向大海" * 4 + "。好吗？"
+    )
+    vocab = ["<pad>", *sorted(set(text) - set("，。！？"))]
+    logits = planted.simulated(rng, [vocab.index(c) for c in text if c in vocab], len(vocab))
+    ctc.align(logits, text, vocab=vocab, frame_seconds=0.04).save("out.srt")
+    cues = [cue.content for cue in srt.parse(Path("out.srt").read_text("utf-8"))]
+    assert (cues[0], cues[1], cues[-1]) == ("今天天气很好，", "我们一起去公园散步吧！", "好吗？")
+    assert "".join(cues) == text
+    assert max(map(len, cues)) <= 21
+
+
 def test_whole_numbers_that_count_up_are_data():
     Path("x.csv").write_text("1,2,3\n2,0,0\n3,0,5\n")
     assert read_emissions_file(Path("x.csv"))[0].shape == (3, 3)
@@ -203,6 +283,7 @@ def test_diagnose_exits_1_on_an_error(capsys):
         ("align archive.npz", "archive of something else"),
         ("align text.npy", "not a NumPy file"),
         ("align binary.csv", "not UTF-8"),
+        ("align speech.wav", "is a recording"),
         ("align cut.json", "not valid JSON"),
         ("align ragged.csv", "line 3: 2 numbers"),
         ("align typo.csv", "line 1, column 2: 'l.5'"),

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import as_array
+from .arrays import Spec, as_array
 from .dtypes import INT64, Array
 
 
@@ -58,23 +58,41 @@ def padded(items: Sequence[Array]) -> Array:
     return batch
 
 
-def as_labels(targets: Any) -> Array:
-    """Targets as an array. Lists without a label hold integers too, and short rows are padded."""
+def as_padded_scores(log_probs: Any, input_lengths: Any) -> Array:
+    """The loss's first argument as an array, even if it is a list with one for each item."""
+    if not isinstance(log_probs, list | tuple):
+        return as_array(log_probs)
+    if not is_listed(log_probs, as_array(input_lengths).size, frames_first=True):
+        return as_array(log_probs)
+    return padded(_long_enough(list(map(item_scores, log_probs)), input_lengths, "log_probs"))
+
+
+def as_labels(targets: Any, target_lengths: Any = None) -> Array:
+    """Targets as an array. Rows that differ in length are padded, if there are lengths for them."""
     if not isinstance(targets, list | tuple):
         return as_array(targets)
-    if targets and all(map(_is_row, targets)) and len(set(map(len, targets))) > 1:
-        rows = [as_labels(row) for row in targets]
-        table = padded(rows).T
-        if table.dtype.kind in "if":  # No class is -1, so a length that is too great shows.
-            table[np.arange(table.shape[1]) >= np.c_[[len(row) for row in rows]]] = -1
-        return table
+    ragged = all(map(_is_row, targets)) and len(set(map(len, targets))) > 1
+    if ragged and target_lengths is not None:
+        return padded(_long_enough(list(map(as_labels, targets)), target_lengths, "targets")).T
     try:
-        array = np.asarray(targets)
+        array = as_array(targets)
     except ValueError:
         raise ValueError(
-            "the targets mix rows and single labels; pass a row for each item"
+            "the rows of targets differ in length; pass one row for each item"
         ) from None
     return array if array.size else array.astype(INT64)
+
+
+def _long_enough(items: list[Array], lengths: Any, name: str) -> list[Array]:
+    """No length may reach into the padding that is about to be added."""
+    wanted = [] if isinstance(lengths, Spec) else as_array(lengths).ravel().tolist()
+    for number, (item, length) in enumerate(zip(items, wanted, strict=False)):
+        if length > len(item):
+            raise ValueError(
+                f"the items of {name} differ in length, and item {number} has {len(item)} where "
+                f"its length says {length}; give each its own length"
+            )
+    return items
 
 
 def target_rows(targets: Any, counts: Array | None, batched: bool) -> tuple[list[Any], bool]:

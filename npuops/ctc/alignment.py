@@ -168,15 +168,11 @@ class Alignment(Report):
             f"Untranscribed speech at {self._when(span)}: {shortened(span.text, 60)!r}."
             for span in self.untranscribed
         ]
-        for spoken, group in groupby(enumerate(self.words), key=lambda pair: pair[1].spoken):
+        for spoken, group in groupby(self.transcript.parts, key=lambda part: part.spoken):
             if not spoken:
-                numbers = [number for number, _ in group]
-                start, end = (
-                    self.transcript.words[numbers[0], 0],
-                    self.transcript.words[numbers[-1], 1],
-                )
-                text = shortened(" ".join(self.transcript.text[start:end].split()), 60)
-                notes.append(f"Not spoken, and left out of subtitles: {text!r}.")
+                parts = list(group)
+                text = " ".join(self.transcript.text[parts[0].start : parts[-1].end].split())
+                notes.append(f"Not spoken, and left out of subtitles: {shortened(text, 60)!r}.")
         if len(notes) > _MOST_NOTED:
             more = plural(len(notes) - _MOST_NOTED, "more passage")
             notes[_MOST_NOTED:] = [f"And {more}, untranscribed or not spoken; review lists all."]
@@ -279,7 +275,8 @@ def align(
     path = np.where(states % 2, np.append(spelled.labels, 0)[states // 2], vocabulary.blank)
     path = np.where(path == vocabulary.wildcard, read.best, path)
     on_path = scores[np.arange(frames), path].astype(float)
-    timing = Timing(spelled, states, np.exp(on_path), top - on_path, hearing, seconds)
+    forced = strict or not isinstance(given, str)
+    timing = Timing(spelled, states, np.exp(on_path), top - on_path, hearing, seconds, forced)
     return Alignment(
         path, float(on_path.sum()), timing.regret, timing.words(), read, timing, scores
     )

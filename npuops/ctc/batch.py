@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass, replace
-from itertools import zip_longest
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,8 @@ from .alignment import Alignment, align
 from .io.emissions_file import read_emissions_file
 from .text.layouts import read_vocabulary
 from .text.listings import read_listings
+
+_FRAMES_SHORT = 2  # By which a model's frames may end before the sound does.
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,14 +62,7 @@ class Source:
                 f"the input length is {length}, but there are {len(scores)} frames; "
                 "npuops.ctc.diagnose looks for the cause"
             )
-        audio = None if self.audio is None else read_audio(self.audio, self.sample_rate)
-        seconds = self.frame_seconds
-        if audio and seconds is None:
-            seconds = audio.seconds / (
-                len(scores) if self._is_padded(audio) else length or len(scores)
-            )
-        if audio and seconds and length and self._is_padded(audio):
-            audio = Audio(audio.between(0, length * seconds), audio.rate)
+        audio, seconds = self._timed_audio(len(scores), length or len(scores))
         return replace(
             self,
             emissions=scores[:length],
@@ -80,13 +74,17 @@ class Source:
             padded=False,
         )
 
-    def _is_padded(self, audio: Audio) -> bool:
-        """Whether the sound ends in zeros just where the emissions' padding would begin."""
-        if self.input_length is None:
-            return False
-        share = self.input_length / len(item_scores(self.emissions))
-        margin = 2 / len(item_scores(self.emissions))  # A model's frames end a little early.
-        return not audio.between((share + margin) * audio.seconds, audio.seconds).any()
+    def _timed_audio(self, frames: int, own: int) -> tuple[Audio | None, float | None]:
+        """The sound without its padding, and the length of a frame. `own` frames are no padding."""
+        if self.audio is None:
+            return None, self.frame_seconds
+        audio = read_audio(self.audio, self.sample_rate)
+        # Padded sound is all zeros from where the emissions' padding begins, or a little later.
+        beyond = audio.between(audio.seconds * (own + _FRAMES_SHORT) / frames, audio.seconds)
+        if own == frames or beyond.any():
+            return audio, self.frame_seconds or audio.seconds / own
+        seconds = self.frame_seconds or audio.seconds / frames
+        return Audio(audio.between(0, own * seconds), audio.rate), seconds
 
     def _labels_or_text(self, scores: Any) -> Any:
         if isinstance(self.transcript, Exception):
@@ -146,47 +144,45 @@ def sources_of(
         names, emissions = list(emissions) if names is None else names, emissions.values()
     if isinstance(transcripts, Iterable) and not hasattr(transcripts, "__getitem__"):
         transcripts = list(transcripts)
-    counts, lengths = (
-        None if values is None else whole_numbers(as_array(values).ravel(), name)
-        for name, values in (("target_lengths", target_lengths), ("input_lengths", input_lengths))
-    )
+    counts = _lengths(target_lengths, "target_lengths")
     items, rows = _items_and_rows(emissions, transcripts, counts)
-    one_each = isinstance(audio, list) or (getattr(audio, "ndim", 0) == 2 and len(rows) > 1)
-    columns = {
-        "name": [str(name) for name in (range(len(rows)) if names is None else names)],
-        "audio": None
-        if audio is None
-        else audio
-        if one_each and not _is_sound(audio, len(rows))
-        else [audio],
-        "input_length": None if lengths is None else lengths.tolist(),
-        "target_length": None if counts is None else counts.tolist(),
+    # For each argument, the field of a source that it fills, and its values.
+    columns: dict[str, tuple[str, Any]] = {
+        "names": ("name", [str(name) for name in (range(len(rows)) if names is None else names)]),
+        "audio": ("audio", _recordings(audio, len(rows))),
+        "input_lengths": ("input_length", _lengths(input_lengths, "input_lengths")),
+        "target_lengths": ("target_length", counts),
     }
-    given: dict[str, Any] = {name: values for name, values in columns.items() if values is not None}
-    for name, values in {"emissions": items, **given}.items():
+    for argument, (_, values) in {"emissions": ("", items), **columns}.items():
         if isinstance(values, Sized) and len(values) != len(rows):
             raise ValueError(
-                f"there are {len(rows)} transcripts, but {_ARGUMENTS.get(name, name)} has "
-                f"{len(values)} items; give one of each per item"
+                f"there are {len(rows)} transcripts, but {argument} has {len(values)} items; "
+                "give one of each per item"
             )
+    given = {field: values for field, values in columns.values() if values is not None}
     shared |= {"vocab": None if vocab is None else read_listings(vocab), "padded": len(rows) > 1}
 
-    def source(number: int, item: Any, row: Any) -> Source:
-        if number >= len(rows):
-            return Source(item, None, str(number))
-        return Source(
-            item, row, **{name: values[number] for name, values in given.items()}, **shared
-        )
+    def sources() -> Iterator[Source]:
+        remaining = iter(items)
+        for number, row in enumerate(rows):
+            own = {name: values[number] for name, values in given.items()}
+            yield Source(next(remaining, None), row, **own, **shared)
+        for number, item in enumerate(remaining, len(rows)):
+            yield Source(item, None, str(number))
 
-    return (source(number, *pair) for number, pair in enumerate(zip_longest(items, rows)))
-
-
-_ARGUMENTS = {"name": "names", "input_length": "input_lengths", "target_length": "target_lengths"}
+    return sources()
 
 
-def _is_sound(audio: Any, items: int) -> bool:
-    """Whether a list is one recording's samples or channels."""
-    return items == 1 and len(audio) != 1
+def _lengths(lengths: Any, name: str) -> list[int] | None:
+    return None if lengths is None else whole_numbers(as_array(lengths).ravel(), name).tolist()
+
+
+def _recordings(audio: Any, items: int) -> Any:
+    """A recording for each item. For a single item, a list or a table may be its own samples."""
+    if audio is None:
+        return None
+    several = isinstance(audio, list) or getattr(audio, "ndim", 0) == 2
+    return audio if several and (items > 1 or len(audio) == 1) else [audio]
 
 
 def _by_key(
@@ -202,33 +198,28 @@ def _by_key(
 
 
 def _items_and_rows(
-    emissions: Any, transcripts: Any, counts: Any
+    emissions: Any, transcripts: Any, lengths: list[int] | None
 ) -> tuple[Iterable[Any], list[Any]]:
     """Each item's emissions, and its text or labels."""
-    if isinstance(emissions, str | PathLike):
-        return [emissions], target_rows(transcripts, counts, batched=False)[0]
-    rows = (
-        target_rows(transcripts, counts, batched=True)[0]
-        if _has_rows(transcripts)
-        else list(transcripts)
-    )
-    is_list = isinstance(emissions, list | tuple)
-    of_paths = is_list and any(
-        item is None or isinstance(item, str | PathLike | Exception) for item in emissions
-    )
-    if of_paths or is_listed(emissions, len(rows)) or (is_list and not emissions):
-        return emissions, rows
-    if not is_list and not hasattr(emissions, "shape") and isinstance(emissions, Iterable):
-        return emissions, rows
-    scores = as_array(emissions)
-    if scores.ndim != 3:
-        return [scores], target_rows(transcripts, counts, batched=False)[0]
-    # PyTorch's (T, N, C) comes first, where both would fit.
-    return np.swapaxes(scores, 0, 1) if scores.shape[1] == len(rows) else scores, rows
+    counts = None if lengths is None else np.array(lengths, int)
+    if not isinstance(emissions, str | PathLike):
+        listed = _has_stand_ins(transcripts)
+        rows = list(transcripts) if listed else target_rows(transcripts, counts, batched=True)[0]
+        is_array = isinstance(emissions, list | tuple) or hasattr(emissions, "shape")
+        is_stream = isinstance(emissions, Iterable) and not is_array
+        of_names = isinstance(emissions, list | tuple) and all(
+            isinstance(e, str) for e in emissions
+        )
+        if is_stream or of_names or _has_stand_ins(emissions) or is_listed(emissions, len(rows)):
+            return emissions, rows
+        if (emissions := as_array(emissions)).ndim == 3:
+            time_first = emissions.shape[1] == len(rows)  # PyTorch's order, where both would fit.
+            return emissions.swapaxes(0, 1) if time_first else emissions, rows
+    return [emissions], target_rows(transcripts, counts, batched=False)[0]
 
 
-def _has_rows(transcripts: Any) -> bool:
-    """False for a list in which an item has no transcript, or for no items at all."""
-    if not isinstance(transcripts, list | tuple):
-        return True
-    return not any(row is None or isinstance(row, Exception) for row in transcripts)
+def _has_stand_ins(values: Any) -> bool:
+    """Whether a list has a path, an error or nothing in the place of an item."""
+    if not isinstance(values, list | tuple):
+        return False
+    return any(value is None or isinstance(value, PathLike | Exception) for value in values)

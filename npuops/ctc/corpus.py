@@ -265,12 +265,12 @@ def _with_errors(
     item: CorpusItem, transcript: Transcript, absorbed: Mapping[int, str]
 ) -> CorpusItem:
     """Compare in the model's letters. A word that it cannot spell counts as what it heard there."""
-    written = [
-        word
-        for i, part in enumerate(transcript.parts)
-        for word in (UNIT.findall(absorbed[i]) if absorbed.get(i) else [part.key])
-        if absorbed.get(i) or part.role != "wildcard"
-    ]
+    written: list[str] = []
+    for i, part in enumerate(transcript.parts):
+        if absorbed.get(i):
+            written += UNIT.findall(absorbed[i])
+        elif part.role != "wildcard":
+            written.append(part.key)
     heard = [unit.text for unit in transcript.heard]
     spaced = transcript.vocabulary.marks_words
     reference, reading = _line(written, spaced), _line(heard, spaced)

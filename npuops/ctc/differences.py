@@ -119,16 +119,31 @@ def differences(written: Sequence[Timed], heard: Sequence[Timed]) -> Iterator[li
             a, c = a - 1, c - 1
         while b < len(written) and d < len(heard) and _is_tied(written, b) | _is_tied(heard, d):
             b, d = b + 1, d + 1
-        if stretches and (a < stretches[-1][0].stop or c < stretches[-1][1].stop):
+        stretch = range(a, b), range(c, d)
+        if stretches and _are_one(written, heard, stretches[-1], stretch):
             earlier = stretches.pop()
-            a, c = earlier[0].start, earlier[1].start
-        stretches.append((range(a, b), range(c, d)))
+            stretch = range(earlier[0].start, b), range(earlier[1].start, d)
+        stretches.append(stretch)
     for old, new in stretches:
         if any(written[i].tied for i in old) or any(heard[j].tied for j in new):
             if [written[i].text for i in old] != [heard[j].text for j in new]:
                 yield [(old, new)]
         else:
             yield from filter(None, _cut(written, heard, old, new))
+
+
+def _are_one(
+    written: Sequence[Timed], heard: Sequence[Timed], first: Difference, second: Difference
+) -> bool:
+    """Whether two differences overlap, or take fewer edits as one, as around a doubled word."""
+
+    def edits(old: range, new: range) -> int:
+        return Levenshtein.distance([written[i].text for i in old], [heard[j].text for j in new])
+
+    if second[0].start < first[0].stop or second[1].start < first[1].stop:
+        return True
+    both = range(first[0].start, second[0].stop), range(first[1].start, second[1].stop)
+    return second[0].start - first[0].stop <= 2 and edits(*both) < edits(*first) + edits(*second)
 
 
 def _is_tied(units: Sequence[Timed], index: int) -> bool:

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from .._util.report import Block, Report, Table, plural
 from .alignment import Alignment, align
 from .decode import SURE
-from .proposals import CHECK_GAIN, Edit, proposed_edits
+from .gains import CHECK_GAIN
+from .proposals import Edit, proposed_edits
 from .spans import Span
 from .text.listings import Vocab
 

@@ -9,26 +9,18 @@ from typing import Literal
 
 import numpy as np
 
-from .._util.dtypes import INT64
 from .._util.report import shortened
 from .alignment import Alignment
-from .decode import SURE
 from .differences import Difference, Timed, differences, heard_units
-from .forward_backward import loss_of
+from .gains import Gain, Scales, Verdict
 from .hearing import Hearing
 from .text.rewriting import Change, Leaning, Rewriter
 from .text.spelling import OPEN_ROLES, Part
-from .text.transcript import assembled
+from .text.transcript import spelled_labels
 from .text.vocabulary import Unit, joined
 
 Kind = Literal["replace", "insert", "delete"]
-Verdict = Literal["wrong", "check", "unsure"]
 
-CHECK_GAIN, _WRONG_GAIN = 10, 20  # Nats. Below the second, a model's slip looks like a typo.
-# A character has a fifth of a word's labels, so the first limit shrinks with what one is worth.
-_CHECK_SHARE, _LEAST_CHECK_GAIN = 0.4, 3
-_VERY_SURE = 0.95  # Under moderate noise a model can be sure of the wrong word; see docs/ctc.md.
-_MARGIN = 250  # Frames scored on either side of an edit. Paths have long since met again by then.
 _OVERLOOKED_SPACE = 8  # Nats. A reader of print drops most spaces, but only narrowly.
 _MOST_SHOWN = 60  # Characters.
 
@@ -126,19 +118,8 @@ class _Judge:
         return Rewriter(transcript.text, written, transcript.one_case)
 
     @cached_property
-    def sureness(self) -> float:
-        return self.alignment.emissions.sureness(self.alignment.blank)
-
-    @cached_property
-    def check_gain(self) -> float:
-        """The gain from which an edit deserves a look, by what this model gives for one unit."""
-        alignment, spikes = self.alignment, self.hearing.starts
-        spelled = [len(part.labels) for part in self.parts if part.role == "spelled"]
-        if not spikes.size or not spelled:
-            return CHECK_GAIN
-        lead = alignment.emissions.top[spikes] - alignment.log_probs[spikes, alignment.blank]
-        one_unit = np.median(lead) * np.median(spelled)
-        return float(np.clip(_CHECK_SHARE * one_unit, _LEAST_CHECK_GAIN, CHECK_GAIN))
+    def scales(self) -> Scales:
+        return Scales(self.alignment)
 
     @cached_property
     def long_pause(self) -> float:
@@ -148,15 +129,7 @@ class _Judge:
 
     def word_edits(self, numbers: range, start: int, end: int) -> Iterator[Edit]:
         """The edits among some spelled parts, which lie in the frames from `start` to `end`."""
-        frames = self.alignment.timing.part_frames[numbers.start : numbers.stop]
-        firsts = self.said.ends.searchsorted(frames[:, 0], "right").tolist()
-        lasts = self.said.starts.searchsorted(frames[:, 1]).tolist()
-        written: list[Timed] = []
-        for i, first, last, edges in zip(numbers, firsts, lasts, frames.tolist(), strict=True):
-            tied = bool(written) and (
-                first < written[-1].last or self.parts[i].start < self.parts[i - 1].end
-            )
-            written.append(Timed(self.parts[i].key, first, last, edges[0], edges[1], tied=tied))
+        written = self._timed(numbers)
         own, which = self.said.within(start, end), self.hearing.within(start, end)
         heard = heard_units(self.hearing, which, self.alignment.vocabulary, written, self.said)
 
@@ -168,20 +141,10 @@ class _Judge:
         def weighed(difference: Difference) -> Edit:
             old, new = difference
             labels = self.hearing.label_list[between(heard, new, which)]
-            window, saved = self._saved(between(written, old, own), labels)
-            while old and new and written[old[0]].text == heard[new[0]].text:
-                if old[1:] and self.parts[numbers[old[1]]].start < self.parts[numbers[old[0]]].end:
-                    break
-                old, new = old[1:], new[1:]  # A token tied them to the edit, but they are right.
-            while old and new and written[old[-1]].text == heard[new[-1]].text:
-                if (
-                    old[:-1]
-                    and self.parts[numbers[old[-1]]].start < self.parts[numbers[old[-2]]].end
-                ):
-                    break
-                old, new = old[:-1], new[:-1]
-            covered = range(numbers.start + old.start, numbers.start + old.stop)
-            return self._edit(covered, heard[new.start : new.stop], saved, window)
+            gain = self.scales.gain(between(written, old, own), labels)
+            return self._edit(
+                *self._narrowed(numbers[old.start : old.stop], heard[new.start : new.stop]), gain
+            )
 
         for stretch in differences(written, heard):
             edits = list(map(weighed, stretch))
@@ -193,6 +156,37 @@ class _Judge:
                     weighed((range(old.start, last_old.stop), range(new.start, last_new.stop)))
                 ]
             yield from (edit for edit in edits if edit.gain > 0)
+
+    def _timed(self, numbers: range) -> list[Timed]:
+        """Some parts, with their ranges of the path's labels."""
+        frames = self.alignment.timing.part_frames[numbers.start : numbers.stop]
+        firsts = self.said.ends.searchsorted(frames[:, 0], "right").tolist()
+        lasts = self.said.starts.searchsorted(frames[:, 1]).tolist()
+        timed: list[Timed] = []
+        for i, first, last, (start, end) in zip(
+            numbers, firsts, lasts, frames.tolist(), strict=True
+        ):
+            tied = bool(timed) and (first < timed[-1].last or self._shares_text(i))
+            timed.append(Timed(self.parts[i].key, first, last, start, end, tied=tied))
+        return timed
+
+    def _shares_text(self, i: int) -> bool:
+        """Whether a part is said for the same characters as the one before, as with `spoken`."""
+        return 0 < i < len(self.parts) and self.parts[i].start < self.parts[i - 1].end
+
+    def _narrowed(self, old: range, new: list[Timed]) -> tuple[range, list[Timed]]:
+        """An edit without the right characters that only a shared token tied to it."""
+
+        def is_right(i: int, unit: Timed) -> bool:
+            return self.parts[i].key == unit.text and not (
+                self._shares_text(i) or self._shares_text(i + 1)
+            )
+
+        while old and new and len(old) + len(new) > 2 and is_right(old[0], new[0]):
+            old, new = old[1:], new[1:]
+        while old and new and len(old) + len(new) > 2 and is_right(old[-1], new[-1]):
+            old, new = old[:-1], new[:-1]
+        return old, new
 
     def passage_edit(self, numbers: range) -> Iterator[Edit]:
         """One edit for an unread passage, for untranscribed speech, or for both in one place.
@@ -211,46 +205,21 @@ class _Judge:
         if not unread and not heard:
             return
         as_read = [self.parts[i]._replace(spoken=True) for i in unread]
-        labels = [c for c in assembled(as_read, vocabulary)[0] if c != vocabulary.wildcard]
-        joint = [] if vocabulary.delimiter is None else [vocabulary.delimiter]
-        restored = (joint if numbers.start else []) + (labels + joint if labels else [])
-        window, saved = self._saved(self.said.within(start, end), restored)
+        labels = spelled_labels(as_read, vocabulary)
+        before, after = vocabulary.gap if numbers.start else [], vocabulary.gap if labels else []
+        undone = self.scales.gain(self.said.within(start, end), before + labels + after)
         covered = range(unread[0], unread[-1] + 1) if unread else numbers[:0]
-        yield self._edit(covered, heard, -saved, window)
+        yield self._edit(covered, heard, Gain(-undone.nats, undone.frames))
 
-    def _saved(self, old: slice, new: list[int]) -> tuple[slice, float]:
-        """The frames around some labels of the path, and the loss that others would save there."""
-        labels, starts = self.said.labels, self.said.starts
-        frames, blank = len(self.alignment.path), self.alignment.blank
-        opens = self.said.ends[old.start - 1] if old.start else 0
-        closes = starts[old.stop] if old.stop < len(starts) else frames
-        # The window is cut where the best path enters a label.
-        first = max(0, min(old.start, int(starts.searchsorted(opens - _MARGIN))) - 1)
-        last = int(starts.searchsorted(closes + _MARGIN))
-        window = slice(
-            starts[first] if first else 0, starts[last] if last < len(starts) else frames
-        )
-        edited = np.concatenate(
-            [labels[first : old.start], np.array(new, INT64), labels[old.stop : last]]
-        )
-        scores = self.alignment.log_probs[window]
-        return window, loss_of(scores, labels[first:last], blank) - loss_of(scores, edited, blank)
-
-    def _edit(self, old: range, new: Sequence[Timed], gain: float, window: slice) -> Edit:
+    def _edit(self, old: range, new: Sequence[Timed], gain: Gain) -> Edit:
         """An edit that puts heard units in the place of some parts."""
         transcript, frames = self.alignment.transcript, self.alignment.timing.part_frames
-        edges = [
-            *frames[old.start : old.stop].ravel().tolist(),
-            *(t for u in new for t in (u.start, u.end)),
-        ]
-        first = bisect_left(transcript.written, old.start)
+        edges = frames[old.start : old.stop].ravel().tolist()
+        edges += [frame for unit in new for frame in (unit.start, unit.end)]
+        first, written = bisect_left(transcript.written, old.start), self.rewriter.parts
         last, words = first + len(old), [(unit.text, unit.spaced) for unit in new]
-        written = self.rewriter.parts
-        index = (
-            transcript.word_at(written[first].start)
-            if first < len(written)
-            else len(transcript.words)
-        )
+        offset = written[first].start if first < len(written) else len(transcript.text)
+        index = transcript.word_at(offset)
         typed, count = "", 0
         if old:
             count = transcript.word_at(written[last - 1].end - 1) + 1 - index
@@ -263,16 +232,12 @@ class _Judge:
         else:
             kind, change = "insert", self.rewriter.insert(first, words, self._leaning(new))
 
-        # A noisy stretch in a clean recording is judged by its own sureness.
-        sure = min(self.sureness, self.alignment.emissions.sureness(self.alignment.blank, window))
-        guessed = any(self.parts[i].role == "guessed" for i in old) and len(old) <= 2
-        verdict: Verdict = "wrong"
-        if sure <= SURE or gain <= self.check_gain:
-            verdict = "unsure"
-        elif sure <= _VERY_SURE or gain <= _WRONG_GAIN or guessed:
-            verdict = "check"
-        text = joined([Unit(unit.text, 0, 0, unit.spaced) for unit in new])
-        return Edit(kind, index, typed, text, gain, verdict, count, min(edges), max(edges), change)
+        guessed = len(old) <= 2 and any(self.parts[i].role == "guessed" for i in old)
+        verdict = self.scales.verdict(gain, guessed)
+        heard = joined([Unit(unit.text, 0, 0, unit.spaced) for unit in new])
+        return Edit(
+            kind, index, typed, heard, gain.nats, verdict, count, min(edges), max(edges), change
+        )
 
     def _typed(self, first: int, last: int) -> str:
         """Some written parts as they were typed. Whole words come with their punctuation."""

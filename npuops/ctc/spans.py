@@ -60,6 +60,7 @@ class Timing:
     regret: Array
     hearing: Hearing  # The model's own reading.
     frame_seconds: float | None
+    forced: bool  # Whether every word counts as spoken, even a * that absorbs nothing.
 
     @cached_property
     def label_frames(self) -> Array:
@@ -128,9 +129,13 @@ class Timing:
 
     @cached_property
     def _words(self) -> tuple[Array, Array]:
-        written = self.transcript.written
-        first, last = self.transcript.ranges[written].T
-        return _enclosing(self.part_frames[written], first < last, self.transcript.word_parts)
+        transcript, frames = self.transcript, self.part_frames.copy()
+        spoken = transcript.ranges[:, 0] < transcript.ranges[:, 1]
+        for i, heard in self.part_heard.items():
+            if transcript.parts[i].role == "wildcard" and not heard and not self.forced:
+                spoken[i], frames[i] = False, frames[i - 1, 1] if i else 0
+        written = transcript.written
+        return _enclosing(frames[written], spoken[written], transcript.word_parts)
 
     def words(self) -> tuple[Span, ...]:
         """A span for each written word."""

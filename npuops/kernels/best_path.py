@@ -6,12 +6,14 @@ a path, and the exact pass then keeps a *window* of the cells above that *floor*
 matches the speech, the window is a few vectors wide. Where it does not, it is the whole row.
 
 The exact pass keeps its window at the start of every segment of K frames. The way back redoes a
-segment at a time, and only the K labels from which its last cell can be reached. For a whole row,
-memory is least when K is the cube root of T * L / 2.
+segment at a time, and only the K labels from which its last cell can be reached. For a window of
+W labels, memory is least when K is the cube root of T * W / 2.
 """
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -20,7 +22,9 @@ from ._simd import LANES, helper, kernel, memory_of, read, write, zeros
 from .lattice import all_paths, begin, best_path, emit, half_row, merging
 
 _BURST_CELLS = 2**27  # Python gets a turn this often, to notice Ctrl-C.
+_LEAST_SEGMENT = 256  # Frames.
 _BEAM = 8 * LANES  # Labels.
+_PROGRESS = 1.0  # Nats a label, without which the beam would rather wait in a wildcard.
 _ROUNDING = 1e-9  # Relative. Floors and scores are sums of the same numbers in another order.
 _NEGLIGIBLE = 45.0  # Nats. A billion cells this far below the total add 3e-11 to it.
 
@@ -55,8 +59,10 @@ def _narrowed(
     while low < high:
         at_low = _peak(row, low) if low >= lowest else -np.inf
         at_high = _peak(row, high)
-        if min(at_low, at_high) > floor and high - low < width:
-            break
+        if min(at_low, at_high) > floor:
+            if high - low < width:
+                break
+            at_high += _PROGRESS * (high - low)
         if at_low <= at_high:
             _drop(row, low)
             low += LANES
@@ -77,14 +83,13 @@ def _sweep(
     window: tuple[int, int],
     bounds: tuple[Array, int, Array, int],
     history: Array,
-    first: int,
 ) -> tuple[int, int]:
     """Advance the window's vectors over all frames of `x`, and return the window.
 
-    A history gets the row before each frame, from its cell `first` on.
+    A history gets the row before each frame, from one vector below the first window on.
     """
     (low, high), (lowest, highest, floors, width) = window, bounds
-    half = row.size // 2
+    half, first = row.size // 2, low - LANES
     for t in range(x.size // classes):
         if t % LANES == 0:  # In so many frames a path advances by one vector at most.
             low, high = _narrowed(row, low, high, lowest[t], floors[t], width)
@@ -103,8 +108,11 @@ def _sweep(
 
 
 @kernel
-def _trace_back(history: Array, first: int, spelling: Array, state: int, states: Array) -> int:
-    """Fill `states` backwards from its last one, and return the state before its first."""
+def _trace_back(
+    history: Array, first: int, spelling: Array, state: int, states: Array
+) -> tuple[int, float]:
+    """Fill `states` backwards from its last one. Return the state before, with its score."""
+    best = -np.inf
     for t in range(states.size - 1, -1, -1):
         states[t] = state
         j = LANES + state // 2
@@ -114,7 +122,13 @@ def _trace_back(history: Array, first: int, spelling: Array, state: int, states:
             score = history[t, before % 2, LANES + before // 2 - first]
             if score > best:
                 best, state = score, before
-    return state
+    return state, best
+
+
+def _floors(total: float, most: Array) -> Array:
+    """The score that a cell needs before each frame to end at `total`, if none adds over `most`."""
+    to_come = most[::-1].astype(float).cumsum()[::-1]
+    return total - to_come - _ROUNDING * (1 + abs(total) + np.abs(most).sum(dtype=float))
 
 
 def _vector_of(label: Array | int) -> Array:
@@ -140,9 +154,9 @@ class _Lattice:
         return row, spelling
 
     def forward(
-        self, floors: Array, width: int, segment: int, advance: Callable[[int], object]
-    ) -> tuple[Array, list[Checkpoint]]:
-        """The scores of the last blank and the last label, and a checkpoint for each segment."""
+        self, floors: Array, width: int, advance: Callable[[int], object]
+    ) -> Iterator[Checkpoint]:
+        """The window at the start of each segment, and after the last frame."""
         (frames, classes), count = self.log_probs.shape, self.labels.size
         # The first label from which the rest still fits into the frames that are left.
         repeats = np.r_[0, self.labels[1:] == self.labels[:-1]][:count]
@@ -151,46 +165,53 @@ class _Lattice:
         highest = int(_vector_of(count))
 
         row, spelling = self.fresh_row()
-        halves, window, checkpoints = row.reshape(2, -1), (LANES, LANES), []
+        halves, (low, high), t = row.reshape(2, -1), (LANES, LANES), 0
         burst = max(LANES, _BURST_CELLS // min(row.size, 2 * width))
-        for t in range(0, frames, segment):
-            checkpoints.append((t, window[0], halves[:, window[0] : window[1] + LANES].copy()))
-            for start in range(t, min(t + segment, frames), burst):
-                x = memory_of(self.log_probs[start : min(start + burst, t + segment)])
+        while t < frames:
+            yield t, low, halves[:, low : high + LANES].copy()
+            end = min(
+                frames, t + max(_LEAST_SEGMENT, round((frames * (high - low) / 2) ** (1 / 3)))
+            )
+            for start in range(t, end, burst):
+                x = memory_of(self.log_probs[start : min(start + burst, end)])
                 bounds = lowest[start:], highest, floors[start:], width
-                window = _sweep(
-                    row,
-                    spelling,
-                    x,
-                    classes,
-                    self.blank,
-                    self.summed,
-                    window,
-                    bounds,
-                    _NO_HISTORY,
-                    0,
-                )
+                low, high = self.sweep(row, spelling, x, (low, high), bounds)
                 advance(x.size // classes)
-        return np.array([halves[0, LANES + count], halves[1, LANES + count - 1]]), checkpoints
+            t = end
+        yield frames, 0, halves
 
-    def floors(self, most: Array, least_total: float = -np.inf) -> Array:
-        """The score that a cell needs before each frame, if no frame adds more than `most`."""
+    def sweep(
+        self,
+        row: Array,
+        spelling: Array,
+        x: Array,
+        window: tuple[int, int],
+        bounds: tuple[Array, int, Array, int],
+        history: Array = _NO_HISTORY,
+    ) -> tuple[int, int]:
+        classes = self.log_probs.shape[1]
+        return _sweep(row, spelling, x, classes, self.blank, self.summed, window, bounds, history)
+
+    def ends(self, checkpoints: Iterable[Checkpoint]) -> tuple[float, float]:
+        """The scores of the last blank and of the last label, after the last frame."""
+        ((_, _, halves),) = deque(checkpoints, maxlen=1)
+        return halves[0, LANES + self.labels.size], halves[1, LANES + self.labels.size - 1]
+
+    def known_total(self) -> float:
+        """A score that the lattice is known to reach. A short row is not worth the beam."""
         frames = len(self.log_probs)
-        total = least_total
-        if self.labels.size > 4 * _BEAM:
-            ends, _ = self.forward(np.full(frames, -np.inf), _BEAM, frames, lambda _: None)
-            total = max(total, ends.max())
-        to_come = most[::-1].astype(float).cumsum()[::-1]
-        return total - to_come - _ROUNDING * (1 + abs(total) + np.abs(most).sum(dtype=float))
+        if self.labels.size <= 4 * _BEAM:
+            return -np.inf
+        return max(self.ends(self.forward(np.full(frames, -np.inf), _BEAM, lambda _: None)))
 
-    def backward(self, state: int, floors: Array, checkpoints: list[Checkpoint]) -> Array:
-        """The best path's states, from its last one."""
-        frames, classes = self.log_probs.shape
-        (row, spelling), states = self.fresh_row(), np.empty(frames, np.int64)
-        halves, end = row.reshape(2, -1), frames
-        segment = checkpoints[1][0] if checkpoints[1:] else frames
+    def backward(
+        self, state: int, score: float, top: Array, checkpoints: list[Checkpoint]
+    ) -> Array:
+        """The best path's states, from its last one and its score."""
+        (row, spelling), states = self.fresh_row(), np.empty(len(self.log_probs), np.int64)
+        halves, segment = row.reshape(2, -1), np.diff([t for t, _, _ in checkpoints]).max()
         history = np.empty((segment, 2, min(segment, self.labels.size) + 4 * LANES))
-        for t, kept_from, kept in reversed(checkpoints):
+        for (t, kept_from, kept), (end, _, _) in reversed(list(pairwise(checkpoints))):
             lowest = _vector_of((state // 2 - np.arange(end - t, 0, -1)).clip(0))
             highest = int(_vector_of(state // 2))
             low = max(kept_from, int(lowest[0]))
@@ -198,9 +219,9 @@ class _Lattice:
             halves[:, low - LANES : highest + LANES] = -np.inf
             halves[:, low : low + kept.shape[1]] = kept
             x, window = memory_of(self.log_probs[t:end]), (low, low + kept.shape[1] - LANES)
-            bounds, first = (lowest, highest, floors[t:], row.size), low - LANES
-            _sweep(row, spelling, x, classes, self.blank, False, window, bounds, history, first)
-            state, end = _trace_back(history, first, spelling, state, states[t:end]), t
+            bounds = lowest, highest, _floors(score, top[t:end]), row.size
+            self.sweep(row, spelling, x, window, bounds, history)
+            state, score = _trace_back(history, low - LANES, spelling, state, states[t:end])
         return states
 
 
@@ -214,18 +235,19 @@ def best_states(
     done, as it goes.
     """
     lattice, count = _Lattice(log_probs, labels, blank, summed=False), labels.size
-    floors = lattice.floors(top)
-    segment = max(64, round((len(log_probs) * count / 2) ** (1 / 3)))
-    (on_blank, on_label), checkpoints = lattice.forward(floors, count + LANES, segment, advance)
+    floors = _floors(lattice.known_total(), top)
+    checkpoints = list(lattice.forward(floors, count + LANES, advance))
+    on_blank, on_label = lattice.ends(checkpoints)
     if max(on_blank, on_label) == -np.inf:
         return None
-    return lattice.backward(2 * count - int(on_label > on_blank), floors, checkpoints)
+    last = 2 * count - int(on_label > on_blank)
+    return lattice.backward(last, max(on_blank, on_label), top, checkpoints)
 
 
 def pruned_loss(log_probs: Array, totals: Array, labels: Array, blank: int, limit: float) -> float:
     """The CTC loss, or inf if it is above `limit`. `totals` holds each frame's logsumexp."""
     lattice = _Lattice(log_probs, labels, blank, summed=True)
-    floors = lattice.floors(totals, -limit) - _NEGLIGIBLE
-    ends, _ = lattice.forward(floors, labels.size + LANES, len(log_probs), lambda _: None)
+    floors = _floors(max(lattice.known_total(), -limit), totals) - _NEGLIGIBLE
+    ends = lattice.ends(lattice.forward(floors, labels.size + LANES, lambda _: None))
     loss = 0.0 - float(np.logaddexp(*ends))
     return loss if loss <= limit else np.inf

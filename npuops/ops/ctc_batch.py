@@ -31,19 +31,6 @@ class Batch:
         return batched, labels, self.input_lengths, self.target_lengths, self.blank
 
 
-def as_labels(targets: Any) -> Array:
-    """Targets as an array. Lists without a label hold integers too."""
-    if not isinstance(targets, list | tuple):
-        return as_array(targets)
-    try:
-        array = as_array(targets)
-    except ValueError:
-        raise ValueError(
-            "the rows of targets differ in length; pad them, or concatenate them"
-        ) from None
-    return array if array.size else array.astype(INT64)
-
-
 def whole_numbers(values: Array, name: str) -> Array:
     """An array as int64. Floats pass if they hold whole numbers."""
     if values.dtype.kind in "iub":

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from .. import kernels
 from .._util.arrays import Spec, as_array, spec_of
+from .._util.batches import as_labels, as_padded_scores
 from .._util.binding import planned_by, planner
 from .._util.dtypes import (
     FLOATS,
@@ -30,7 +31,7 @@ from .._util.shapes import (
 )
 from ..chips import Chip
 from ..plan import Plan
-from .ctc_batch import Batch, as_labels, check_batch, checked_labels, require_room
+from .ctc_batch import Batch, check_batch, checked_labels, require_room
 from .ctc_routing import API, Sizes, check_dtypes, remedy, route
 from .draft import Draft, require_dtype
 
@@ -95,7 +96,9 @@ def _check(
     chip: str | Chip | None,
     backward: bool = False,
 ) -> _Call:
-    targets = targets if isinstance(targets, Spec) else as_labels(targets)
+    if isinstance(log_probs, list | tuple):
+        log_probs = as_padded_scores(log_probs, input_lengths)
+    targets = targets if isinstance(targets, Spec) else as_labels(targets, target_lengths)
     batch = check_batch(log_probs, targets, input_lengths, target_lengths, blank)
     longest = batch.longest_target
     plan = _plan_sizes(log_probs, targets, longest, batch.blank, zero_infinity, backward, chip)
@@ -200,8 +203,9 @@ def ctc_loss(
     >>> print(np.exp(-npuops.ctc_loss(log_probs, [1], 2, 1)).round(3))
     0.75
     """
-    x, lengths = as_array(log_probs), (as_array(input_lengths), as_array(target_lengths))
-    plan, batch, labels = _check(x, as_labels(targets), *lengths, blank, zero_infinity, chip)
+    lengths = as_array(input_lengths), as_array(target_lengths)
+    x, targets = as_padded_scores(log_probs, input_lengths), as_labels(targets, target_lengths)
+    plan, batch, labels = _check(x, targets, *lengths, blank, zero_infinity, chip)
     _check_reduction(batch, reduction)
     plan.accepted()
     nll = kernels.ctc_nll(*batch.for_kernel(x, labels))
@@ -243,10 +247,9 @@ def ctc_loss_and_grad(
     array([[ 0.167, -0.167],
            [ 0.167, -0.167]])
     """
-    x, lengths = as_array(log_probs), (as_array(input_lengths), as_array(target_lengths))
-    plan, batch, labels = _check(
-        x, as_labels(targets), *lengths, blank, zero_infinity, chip, backward=True
-    )
+    lengths = as_array(input_lengths), as_array(target_lengths)
+    x, targets = as_padded_scores(log_probs, input_lengths), as_labels(targets, target_lengths)
+    plan, batch, labels = _check(x, targets, *lengths, blank, zero_infinity, chip, backward=True)
     _check_reduction(batch, reduction)
     plan.accepted()
     cells = max((batch.input_lengths * (2 * batch.target_lengths + 1)).tolist())
@@ -294,8 +297,9 @@ def native_ctc_loss(
     array([[0.5 , 0.5 , 0.  ],
            [0.25, 0.5 , 0.25]])
     """
-    x, lengths = as_array(log_probs), (as_array(input_lengths), as_array(target_lengths))
-    plan, batch, labels = _check(x, as_labels(targets), *lengths, blank, zero_infinity, chip)
+    lengths = as_array(input_lengths), as_array(target_lengths)
+    x, targets = as_padded_scores(log_probs, input_lengths), as_labels(targets, target_lengths)
+    plan, batch, labels = _check(x, targets, *lengths, blank, zero_infinity, chip)
     loss, lattice = plan.accepted().outputs
     require_room(
         lattice.size,

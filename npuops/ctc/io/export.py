@@ -60,33 +60,33 @@ def _csv(alignment: "Alignment", name: str) -> str:
 
 
 def _ctm(alignment: "Alignment", name: str) -> str:
-    """NIST's tools take words without punctuation, but for hyphens and apostrophes."""
-    recording, transcript = re.sub(r"[^\w-]", "_", name), alignment.transcript
-    seconds, lines = frame_seconds(alignment), []
-    for word, (first, last) in zip(alignment.words, transcript.word_parts.tolist(), strict=True):
-        tokens: list[tuple[str, int, int]] = []
-        for i in transcript.written[first:last]:
-            part, (start, end) = transcript.parts[i], alignment.timing.part_frames[i].tolist()
-            before, typed = transcript.parts[i - 1], transcript.text[part.start : part.end]
-            # Where several words are said for one, or a word for a sign, those are the tokens.
-            stands_in = any(
-                p.start == part.start
-                for p in transcript.parts[max(i - 1, 0) : i + 2]
-                if p is not part
-            )
-            token = part.key.lower() if stands_in or typed == "&" else bare(typed).replace("’", "'")
-            if not part.spoken or part.role == "wildcard" or not token:
-                continue
-            if tokens and transcript.text[before.end : part.start] == "-":
-                earlier, start, _ = tokens.pop()
-                token = f"{earlier}-{token}"
-            tokens.append(("_".join(token.split()), start, end))
-        lines += [
-            f"{recording} 1 {start * seconds:.3f} {(end - start) * seconds:.3f} {token} "
-            f"{word.confidence:.3f}\n"
-            for token, start, end in tokens
-        ]
-    return "".join(lines)
+    recording, seconds = re.sub(r"[^\w-]", "_", name), frame_seconds(alignment)
+    return "".join(
+        f"{recording} 1 {start * seconds:.3f} {(end - start) * seconds:.3f} {token} "
+        f"{word.confidence:.3f}\n"
+        for number, word in enumerate(alignment.words)
+        for token, start, end in _ctm_tokens(alignment, number)
+    )
+
+
+def _ctm_tokens(alignment: "Alignment", word: int) -> list[tuple[str, int, int]]:
+    """A word as NIST's tools take it, with no punctuation but hyphens and apostrophes."""
+    transcript, tokens = alignment.transcript, list[tuple[str, int, int]]()
+    numbers = transcript.written[slice(*transcript.word_parts[word])]
+    places = [transcript.parts[i].start for i in numbers]
+    for i in numbers:
+        part, (start, end) = transcript.parts[i], alignment.timing.part_frames[i].tolist()
+        if not part.spoken or part.role == "wildcard" or part.start < transcript.words[word, 0]:
+            continue
+        token = bare(transcript.text[part.start : part.end]).replace("’", "'")
+        if places.count(part.start) > 1 or not any(map(str.isalpha, token)):
+            token = bare(part.key).lower()  # What is said for it, if that is known.
+        if tokens and transcript.text[transcript.parts[i - 1].end : part.start] == "-":
+            earlier, start, _ = tokens.pop()
+            token = f"{earlier}-{token}"
+        if token:
+            tokens.append((token, start, end))
+    return tokens
 
 
 def _intervals(spans: "Sequence[Span]", seconds: float) -> list[tuple[float, float, str]]:

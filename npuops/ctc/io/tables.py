@@ -14,6 +14,8 @@ from ..._util.files import read_text
 
 _STEADY_ROWS, _RISING_ROWS = 3, 12  # From which a column that counts, or only rises, is no class.
 _EVEN_STEPS = 0.1  # How far rounding may move the steps of a column of times.
+_MOSTLY = 0.9
+_QUOTED = re.compile(r'"((?:[^"]|"")+)"')
 _NO_CLASS = re.compile(
     r"|(frame|time|index|idx|row|step|start|end|sec|argmax|pred|best|max|unnamed).*", re.IGNORECASE
 )
@@ -21,7 +23,7 @@ _NO_CLASS = re.compile(
 
 def unquoted(cell: str) -> str:
     """A cell as a spreadsheet would show it."""
-    quoted = re.fullmatch(r'"((?:[^"]|"")+)"', cell)
+    quoted = _QUOTED.fullmatch(cell)
     return quoted[1].replace('""', '"') if quoted else cell
 
 
@@ -72,7 +74,7 @@ def read_scores_table(path: Path) -> tuple[Array, list[str] | None]:
             first = n + 1
     else:
         raise ValueError(f"{path} holds no rows of numbers; save one frame per line, or use .npy")
-    table = _numbers(rows[first:], path)
+    table = _numbers(rows[first:], _width(header or []), path)
     names = None
     if header:
         header = header[: max(_width(header), table.shape[1])]
@@ -113,9 +115,10 @@ def _is_data(cells: list[str], fractions: bool) -> bool:
     return len(numbers) > len(filled) / 2
 
 
-def _numbers(rows: list[tuple[int, list[str]]], path: Path) -> Array:
+def _numbers(rows: list[tuple[int, list[str]]], named: int, path: Path) -> Array:
     widths = [_width(cells) for _, cells in rows]
     width = max(widths[: max(1, len(rows) // 2)]) or max(widths)
+    width = max(width, min(named, len(rows[0][1])))  # A named column may be empty all through.
     table = np.full((len(rows), width), np.nan)
     for row, (line, cells), filled in zip(table, rows, widths, strict=True):
         if filled > width or len(cells) < width:
@@ -165,16 +168,14 @@ def _repeats_the_best(table: Array, columns: list[int], column: int) -> bool:
     """Whether a column holds the best class of the others, or its score."""
     rest = [c for c in columns if c != column]
     rows = table[~np.isnan(table[:, columns]).any(1)]
-    if len(rows) < _STEADY_ROWS:
+    if len(rows) < _RISING_ROWS:
         return False
     values, others = rows[:, column], rows[:, rest]
-    if (values == others.max(1)).all():
+    # One more summary may stand beside this one, and rounding may tie two classes.
+    tables = others, others[:, :-1], others[:, 1:]
+    if np.ptp(values.clip(-1e30)) and any((values == scores.max(1)).all() for scores in tables):
         return True
     if not np.isfinite(values).all() or (values % 1).any() or not values.any():
         return False
-    # Rounding may tie two classes, and one more summary may stand beside this one.
-    return any(
-        np.mean(values == scores.argmax(1) + first) > 0.9
-        for scores in (others, others[:, :-1], others[:, 1:])
-        for first in (0, 1)
-    )
+    matches = (values == scores.argmax(1) + first for scores in tables for first in (0, 1))
+    return any(np.mean(match) > _MOSTLY for match in matches)

@@ -24,9 +24,10 @@ Entry = tuple[str, str | ValueError]  # An id with its text, or a line with what
 def read_transcripts_file(path: Path) -> list[Entry]:
     """Each id with its transcript, in the file's order. A broken line is an entry too."""
     text = read_text(path)
-    if text.lstrip().startswith(("{", "[")) and path.suffix.lower() != ".csv":
+    suffix = path.suffix.lower()
+    if suffix in (".json", ".jsonl", ".ndjson") or text.lstrip().startswith(('{"', "[{")):
         entries = _from_json(text)
-    elif path.suffix.lower() in (".csv", ".tsv"):
+    elif suffix in (".csv", ".tsv"):
         entries = _from_table(text, path)
     else:
         lines = (line.split(maxsplit=1) for line in text.split("\n") if line.strip())
@@ -50,7 +51,7 @@ def _from_json(text: str) -> list[Entry]:
         return [_from_json_line(line, number) for number, line in lines if line.strip()]
     if isinstance(whole, list):
         return [_from_record(record, f"entry {number}") for number, record in enumerate(whole, 1)]
-    if _find(_TEXT_NAMES, whole) is not None:
+    if not isinstance(whole, dict) or _find(_TEXT_NAMES, whole) is not None:
         return [_from_record(whole, "line 1")]
     return [
         _from_record({"id": name} | (value if isinstance(value, dict) else {"text": value}), name)
@@ -70,7 +71,8 @@ def _from_record(record: Any, place: str) -> Entry:
     name, text = _find(_ID_NAMES, fields), _find(_TEXT_NAMES, fields)
     values = list(fields.values())
     if name is None or text is None or not isinstance(values[text], str):
-        return place, ValueError('it needs an "id", and a "text" that is a string')
+        problem = ValueError('its entry needs an "id", and a "text" that is a string')
+        return place if name is None else str(values[name]), problem
     return str(values[name]), values[text]
 
 

@@ -1,5 +1,6 @@
 """Vocabularies from files, as toolkits, Windows and spreadsheets save them."""
 
+import csv
 import re
 from pathlib import Path
 from typing import Any
@@ -29,8 +30,13 @@ def read_vocabulary_file(path: Path) -> Any:
     lines = text.split("\n")
     if len(filled := [line for line in lines if line.strip()]) == 1:
         characters = unquoted(filled[0].rstrip(" "))
-        return characters + " " * (" " not in characters and filled[0].endswith(" "))
+        return f"{characters} " if " " not in characters and filled[0].endswith(" ") else characters
     lines = [line for line in lines if not _COMMENT.fullmatch(line) or _WITH_SCORE.fullmatch(line)]
+    header = lines[0].lower().replace('"', "")
+    for separator in ",;\t":  # A table with more columns, such as each token's count.
+        if len(names := header.split(separator)) > 2 and {"token", "id"} <= set(names):
+            rows = csv.DictReader(lines[1:], names, delimiter=separator)
+            return {row["id"]: row["token"] for row in rows if row["id"]}
     if (by_id := _tokens_by_id([line for line in lines if line.strip(" \t,;")], path)) is not None:
         return by_id
     if all(scored := [_WITH_SCORE.fullmatch(line) for line in lines]):
@@ -40,6 +46,8 @@ def read_vocabulary_file(path: Path) -> Any:
 
 def _tokens_by_id(lines: list[str], path: Path) -> dict[int, str] | None:
     for pattern in _WITH_IDS:
+        if not (lines and pattern.fullmatch(lines[-1])):
+            continue
         matches = list(map(pattern.fullmatch, lines))
         titles = max((n + 1 for n, match in enumerate(matches) if not match), default=0)
         if titles > _MOST_TITLE_LINES or len(lines) - titles < max(2, titles):

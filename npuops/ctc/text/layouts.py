@@ -21,9 +21,10 @@ _MOST_TITLE_LINES = 4
 
 # The fit is the share of the model's reading that the transcript holds.
 _PERFECT_FIT, _GOOD_FIT, _BETTER_FIT = 0.9, 0.5, 0.15
-_SAMPLED_PLACES = 200
+_SAMPLED_PLACES, _ENOUGH_LETTERS = 200, 20
 # The share of frames in which a class is on top.
 _IDLE, _BUSY, _DOMINANT = 0.05, 0.1, 0.4
+_FAR_MORE = 3
 
 
 def read_vocabulary(
@@ -58,39 +59,56 @@ def read_vocabulary(
     if likely_blank is not None and not any(map(_names_its_blank, listings)):
         layouts.sort(key=lambda layout: layout.blank != likely_blank)
     usual = layouts[0]
-    if len(layouts) == 1 and not usual.note:
+    if share[usual.blank] > _DOMINANT:
+        layouts = [layout for layout in layouts if share[layout.blank] >= _IDLE]
+    if len(layouts) == 1:
         return usual
 
     fits = []
     for layout in layouts:
-        fits.append(_fit(layout, best, transcript))
+        # With the space and the blank in each other's place, the letters still read the same.
+        mostly_spaces = layout.delimiter is not None and share[layout.delimiter] > _DOMINANT
+        fits.append(_fit(layout, best, transcript) - (2 * _BETTER_FIT if mostly_spaces else 0))
         if fits[-1] >= _PERFECT_FIT:
             break
     if max(fits) >= _GOOD_FIT:
         return layouts[int(np.argmax(fits))] if max(fits) > fits[0] + _BETTER_FIT else usual
-    if len({layout.note for layout in layouts}) > 1 and len(listings) > 1:
+    if (
+        len(listings) > 1
+        and len({layout.tokens for layout in layouts if layout.blank == usual.blank}) > 1
+    ):
         raise ValueError(
             f"the vocabulary holds {len(listings)} languages, and with none of them does the "
             "model read this transcript; pass one, such as vocab['eng']"
         )
-    if share[usual.blank] >= _IDLE or likely_blank == usual.blank:
+    if blank is not None or likely_blank == usual.blank:
         return usual
-    # An untrained model has a busiest class too, so only an end or a name can be believed.
-    for layout in layouts:
-        token = layout.tokens[layout.blank] if layout.blank in listings[0].places else None
-        named = token is not None and (
-            layout.is_named_blank(layout.blank) or token in _BLANK_AT_AN_END
+    return _by_activity(layouts, share, _names_its_blank(listings[0]))
+
+
+def _by_activity(layouts: list[Vocabulary], share: Array, named: bool) -> Vocabulary:
+    """The usual layout, unless the model is far more often in another one's blank.
+
+    An untrained model has a busiest class too, so only a name or an end can be believed.
+    """
+    usual, ends = layouts[0], (0, len(share) - 1)
+    rivals = [
+        one for one in layouts if share[one.blank] > max(_BUSY, _FAR_MORE * share[usual.blank])
+    ]
+    for rival in rivals:
+        has_name = (
+            rival.is_named_blank(rival.blank) or rival.tokens[rival.blank] in _BLANK_AT_AN_END
         )
-        at_an_end = layout.blank in (0, classes - 1) and not _names_its_blank(listings[0])
-        if named and not layout.note and share[layout.blank] > _BUSY:
-            return layout
-        if at_an_end and share[layout.blank] > _DOMINANT:
-            return layout
-    if blank is None and share[busiest] > _DOMINANT and not _names_its_blank(listings[0]):
+        if named and has_name and not rival.note and share[usual.blank] < _IDLE:
+            return rival
+        unnamed_or_moved = not named or (rival.note and share[usual.blank] < _IDLE)
+        if unnamed_or_moved and rival.blank in ends and share[rival.blank] > _DOMINANT:
+            return rival
+    if not named and any(share[rival.blank] > _DOMINANT for rival in rivals):
         raise ValueError(
-            f"the vocabulary names no blank, and the model is mostly in class {busiest}, yet "
-            "it does not read the transcript with that as the blank; check that the vocabulary "
-            "is this model's, or pass blank"
+            f"the vocabulary names no blank, and the model is mostly in class {share.argmax()}, "
+            "yet it does not read the transcript with that as the blank; check that the "
+            "vocabulary is this model's, or pass blank"
         )
     return usual
 
@@ -119,7 +137,8 @@ def _fit(layout: Vocabulary, best: Array, transcript: str | Sequence[Any]) -> fl
     heard, written = letters(spelled(collapse(best, layout.blank))), letters(transcript)
     places = range(0, len(heard), 1 + len(heard) // _SAMPLED_PLACES)
     found = sum((heard[i] in written) + 3 * (heard[i : i + 3] in written) for i in places)
-    return found / max(4 * len(places), 1)
+    enough = min(len(written) / 3, _ENOUGH_LETTERS)  # A letter or two are in any text.
+    return found / (4 * max(len(places), enough, 1))
 
 
 @lru_cache(maxsize=8)

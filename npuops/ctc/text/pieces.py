@@ -88,7 +88,7 @@ def _spell(vocabulary: Vocabulary, key: str) -> tuple[int, ...] | None:
     elif is_unspaced(key):
         ways = [key, f" {key}"]
     else:
-        ways = [f" {key}", " " + key.replace("'", " ' ")]
+        ways = [f" {key}"] if key.isalnum() else [f" {key}", key]
     return next(filter(None, (fewest_pieces(way.encode(), vocabulary) for way in ways)), None)
 
 

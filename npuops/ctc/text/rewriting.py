@@ -15,7 +15,9 @@ from .vocabulary import run_together
 Leaning = Literal["left", "right", "alone"]
 
 _PAIRS = dict(zip("\"'*_“‘«‹„([{「『（《〈【", "\"'*_”’»›“)]}」』）》〉】", strict=True))
+_CLOSERS = frozenset(_PAIRS.values())
 _PAUSE_MARKS = regex.compile(r"[,;:，、；：]")
+_CLOSING = regex.compile(r"[,.;:!?)]")
 _HYPHENS = ("-", "‐", "‑", "/")
 # Where a word was taken out and its spaces were left: "young , sir", or "an  disposed".
 _HOLE = regex.compile(r"(?<=^ )(?= \Z|[,.;:!?)\]”’]|-\Z)|(?<=^-|[(\[“‘])(?= \Z)")
@@ -119,7 +121,7 @@ class Rewriter:
         start, end = self.parts[first].start, self.parts[last - 1].end
         # Quotes and brackets that open or close among the old words still have their other half.
         inner = _unpaired("".join(self._before(i) for i in range(first + 1, last)))
-        opening = "".join(mark for mark in inner if mark in _PAIRS and mark not in _PAIRS.values())
+        opening = "".join(mark for mark in inner if mark in _PAIRS and mark not in _CLOSERS)
         closing = "".join(mark for mark in inner if mark not in opening)
         return Change(start, end, opening + self._styled(words, capital) + closing)
 
@@ -138,7 +140,8 @@ class Rewriter:
         unstarted = starts and following[:1].islower()
         if leaning == "alone" and starts and not unstarted and ends_sentence(self.text):
             return self._sentence(index, words)
-        if at_end or (index and leaning != "right" and not unstarted):
+        leans_left = (leaning != "right" and not unstarted) or _CLOSING.match(words[0][0])
+        if at_end or (index and leans_left):
             new = self._styled(words, capital=False)
             hyphen = between if between in _HYPHENS else None
             return Change(start, start, (hyphen or self._space(self._typed(index - 1), new)) + new)
@@ -159,7 +162,7 @@ class Rewriter:
         )
 
     def _space(self, left: str, right: str) -> str:
-        return "" if run_together(left[-1:], right[:1]) else " "
+        return "" if run_together(left[-1:], right[:1]) or _CLOSING.match(right) else " "
 
     def _sentence(self, index: int, words: Sequence[tuple[str, bool]]) -> Change:
         start, end = self._edges_before(index)
@@ -177,58 +180,57 @@ class Rewriter:
 
     def delete(self, first: int, last: int) -> Change:
         """Take some parts out, and make one gap of the two around them."""
-        (start, _), (_, end) = self._edges_before(first), self._edges_before(last)
-        at_start, at_end = first == 0, last == len(self.parts)
-        before, after = self._before(first), self._before(last)
-        left, right = _gap(before), _gap(after)
-        if at_start and not left.space:
-            left = _Gap(
-                "", "\ufeff" if before.startswith("\ufeff") else "", before.lstrip("\ufeff")
-            )
-        if at_end and not right.space:
-            right = _Gap(after, "", "")
-        if not at_start and before in _HYPHENS:
-            left = _Gap("", before if after in _HYPHENS else "", "")
-        if not at_end and after in _HYPHENS:
-            right = _Gap("", "", "")
-
+        start, end = self._edges_before(first)[0], self._edges_before(last)[1]
+        left, right = self._gaps_around(first, last)
+        # Quotes and brackets go with the words if both halves are theirs.
         inner = "".join(self._before(i) for i in range(first + 1, last))
-        marks = _unpaired(left.opening + inner + right.closing)
-        kept_opening = "".join(mark for mark in left.opening if mark in marks or mark not in _PAIRS)
-        closers = "".join(
-            mark for mark in marks if mark not in kept_opening and mark in _PAIRS.values()
-        )
-        own = "".join(m for m in right.closing if m not in _PAIRS.values() or m in closers)
+        unpaired = _unpaired(left.opening + inner + right.closing)
+        opening = "".join(mark for mark in left.opening if mark in unpaired or mark not in _PAIRS)
+        closers = "".join(mark for mark in unpaired if mark in _CLOSERS and mark not in opening)
+        own = "".join(mark for mark in right.closing if mark in closers or mark not in _CLOSERS)
 
-        opened_sentence = self._starts_sentence(first)
-        if opened_sentence or ("\n" in left.space and (at_end or "\n" in right.space)):
+        at_end, heads_line = last == len(self.parts), "\n" in left.space
+        heads_sentence = self._starts_sentence(first)
+        if heads_sentence or (heads_line and (at_end or "\n" in right.space)):
             closing = left.closing + closers  # The words' own comma or full stop goes with them.
-        elif left.closing and own and (at_end or ends_sentence(own)):
+        elif at_end or (left.closing and ends_sentence(own)):
             closing = _PAUSE_MARKS.sub("", left.closing).rstrip("—–") + own
-        elif left.closing and own:
-            closing = left.closing + (closers if _PAUSE_MARKS.search(left.closing) else own)
-        elif at_end:
-            closing = _PAUSE_MARKS.sub("", left.closing) + own
         else:
-            closing = left.closing + own
+            closing = left.closing + (closers if _PAUSE_MARKS.search(left.closing) else own)
+        if at_end:
+            return Change(start, end, closing + right.space + right.opening)
 
-        if at_start:
-            space = left.space
-        elif at_end:
-            space = right.space
-        elif closing.endswith(("—", "–")) and not (left.space and right.space):
-            space = ""
-        else:  # The wider gap stays: a line end before a dash, and that before a space.
-            space = max(
-                left.space, right.space, key=lambda s: (s.count("\n"), len(s.strip()), bool(s))
-            )
-            if not (left.space and right.space) and "\n" not in space:
-                space = space if self._space(self._typed(first - 1), self._typed(last)) else ""
-        text = closing + space + ("" if at_end else kept_opening) + right.opening
-        handed_on = opened_sentence or "\n" in left.space
-        if not at_end and handed_on and self._typed(first)[:1].isupper() and self.one_case:
+        space = left.space if first == 0 else self._space_between(first, last, left, right, closing)
+        text = closing + space + opening + right.opening
+        if self.one_case and (heads_sentence or heads_line) and self._typed(first)[:1].isupper():
             return Change(start, end + 1, text + self.text[end].upper())
         return Change(start, end, text)
+
+    def _gaps_around(self, first: int, last: int) -> tuple[_Gap, _Gap]:
+        """A hyphen ties two words, so it stays only if the deleted ones had one on both sides."""
+        before, after = self._before(first), self._before(last)
+        left, right = _gap(before), _gap(after)
+        if first == 0 and not left.space:
+            marks = before.lstrip("\ufeff")
+            left = _Gap("", before.removesuffix(marks), marks)
+        elif before in _HYPHENS:
+            left = _Gap("", before if after in _HYPHENS else "", "")
+        if last == len(self.parts) and not right.space:
+            right = _Gap(after, "", "")
+        elif after in _HYPHENS:
+            right = _Gap("", "", "")
+        return left, right
+
+    def _space_between(self, first: int, last: int, left: _Gap, right: _Gap, closing: str) -> str:
+        """The wider of two spaces stays: a line end before a dash, and that before a blank."""
+        spaces = left.space, right.space
+        wider = max(spaces, key=lambda space: (space.count("\n"), len(space.strip()), bool(space)))
+        if all(spaces) or "\n" in wider:
+            return wider
+        tight = closing.endswith(("—", "–")) or run_together(
+            self._typed(first - 1), self._typed(last)
+        )
+        return "" if tight else wider
 
 
 def _capitalised(word: str) -> str:
@@ -238,9 +240,9 @@ def _capitalised(word: str) -> str:
 def _unpaired(punctuation: str) -> str:
     """The quotes and brackets whose other half is not in the same punctuation."""
     open_marks: list[str] = []
-    for mark in punctuation:
-        if open_marks and _PAIRS.get(open_marks[-1]) == mark:
+    for mark in regex.findall(r"\*+|_+|.", punctuation):
+        if open_marks and _PAIRS.get(open_marks[-1][0]) == mark[0]:
             open_marks.pop()
-        elif mark in _PAIRS or mark in _PAIRS.values():
+        elif mark[0] in _PAIRS or mark[0] in _CLOSERS:
             open_marks.append(mark)
     return "".join(open_marks)

@@ -22,6 +22,10 @@ WORD = regex.compile(
 )
 # What an edit may change on its own. Punctuation stands apart where the script has no spaces.
 UNIT = regex.compile(rf"{_RUN}|(?={_UNSPACED})\X|{_WIDE}", regex.VERSION1)
+# The same for BERT's WordPiece, in which every sign is a word.
+UNIT_OR_SIGN = regex.compile(
+    rf"<\w+>|\[\w+\]|[{_RUN[:-1]}--[\p{{P}}\p{{S}}]]+|(?=\S)\X", regex.VERSION1
+)
 CHARACTER = regex.compile(r"\X")
 _NO_SPACES = regex.compile(rf"{_UNSPACED}|{_WIDE}", regex.VERSION1)
 _SENTENCE_END = regex.compile(r"[\p{Sentence_Terminal}…]")

@@ -72,7 +72,7 @@ class _Letter(NamedTuple):
     start: int
     end: int
     form: str | None  # None if the vocabulary lacks it, and empty if it is not said.
-    breaks: bool = False
+    breaks: bool = False  # Whether it parts two words. If it has a form, it is one itself.
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,9 +105,8 @@ class Speller:
     @cached_property
     def one_case(self) -> bool:
         """Whether the model's reading says nothing about capitals."""
-        letters = [char for char in self.vocabulary.alphabet if self.has(char)]
-        capitals, small = sum(map(str.isupper, letters)), sum(map(str.islower, letters))
-        return min(capitals, small) <= max(capitals, small) // 10
+        capitals, small, _ = self._habits
+        return not (capitals and small and self.vocabulary.has_both_cases)
 
     def has(self, letters: str) -> bool:
         """Whether the model writes all of these."""
@@ -134,7 +133,7 @@ class Speller:
         if len(units) > 1 or not apart:
             return [apart]
         options = [apart]
-        if len(apart) > 1 and all(part.role == "spelled" for part in apart):
+        if len(apart) > 1 and all(part.role == "spelled" and part.key.isalpha() for part in apart):
             whole = (Part(apart[0].start, apart[-1].end, "".join(part.key for part in apart)),)
             initials = all(len(part.key) == 1 for part in apart)
             options.insert(0 if initials else 1, whole)  # As "U.S.A.", or as "to-day".
@@ -202,7 +201,7 @@ class Speller:
     def _form(self, typed: str) -> tuple[str | None, bool]:
         """The model's letters for a character with its marks, and whether it parts two words."""
         if exact := next(filter(self.has, _variants(typed)), None):
-            return exact, False
+            return exact, self.vocabulary.signs_apart and (_is_sign(exact[0]) or exact == "'")
         if not _is_said(typed[0]):
             self.set_aside[typed] = None
             return "", unicodedata.category(typed[0]) == "Pd" or typed in _BREAKS
@@ -254,7 +253,7 @@ def _parts(word: str, letters: list[_Letter]) -> Iterator[Part]:
     groups: list[list[_Letter]] = [[]]
     for letter in letters:
         if letter.breaks:
-            groups.append([])
+            groups += [[letter], []] if letter.form else [[]]
         elif letter.form != "":
             groups[-1].append(letter)
     for group in filter(None, groups):

@@ -64,9 +64,9 @@ class Transcript:
             ]
             lead = (delimiter in ends[:1] or typed.startswith("|")) and not absorbing[0]
             final = (delimiter in ends[-1:] or typed.endswith("|")) and not absorbing[-1]
-            longer = [delimiter] * lead + labels + [delimiter] * final
+            longer = [*([delimiter] if lead else []), *labels, *([delimiter] if final else [])]
             if (lead or final) and not shortfall(np.array(longer), frames):
-                labels, ranges = longer, ranges + lead
+                labels, ranges = longer, ranges + int(lead)
                 which = "leading and a final" if lead and final else "leading" if lead else "final"
                 notes.append(f"A {which} word delimiter is used, as the model emits it.")
         return replace(
@@ -96,6 +96,11 @@ def assembled(parts: Sequence[Part], vocabulary: Vocabulary) -> tuple[list[int],
         edges += first, len(labels)
         previous = role
     return labels, np.array(edges, INT64).reshape(-1, 2)
+
+
+def spelled_labels(parts: Sequence[Part], vocabulary: Vocabulary) -> list[int]:
+    """The labels of some parts, less the wildcards."""
+    return [label for label in assembled(parts, vocabulary)[0] if label != vocabulary.wildcard]
 
 
 def read_transcript(

@@ -6,12 +6,13 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ..._util.dtypes import Array
-from .script import UNIT, is_unspaced
+from .script import UNIT, UNIT_OR_SIGN, is_unspaced
 
 WILDCARD = "*"
 WORD_START = "▁"
@@ -19,7 +20,9 @@ SPECIAL = re.compile(r"<(?!0x[0-9A-F]{2}>).+>|\[.+\]")
 BLANK = re.compile(r"[<\[](blank|blk|ctc_blank|eps|epsilon|b)[>\]]", re.IGNORECASE)
 PAD = re.compile(r"[<\[]pad[>\]]", re.IGNORECASE)
 _DELIMITERS = (" ", "|", "<space>", "<sp>", WORD_START, "")
+_TYPED_TOGETHER = re.compile(r" [,.;:!?)%'/-]$|^[($'/-] ")
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
+_STRAY_CASE = 0.1
 _MANY_SIGNS, _FULL_KEYBOARD = 8, 24  # Of ASCII's 32.
 
 # Byte-level BPE shows a printable byte as itself, and the others as U+0100 and up.
@@ -68,6 +71,11 @@ class Vocabulary:
         return self.style != "letters"
 
     @cached_property
+    def signs_apart(self) -> bool:
+        """Whether each punctuation mark is a word of its own, as for BERT."""
+        return self.style == "wordpiece" and any(sign in self.ids for sign in ",.'")
+
+    @cached_property
     def _signs(self) -> int:
         return 0 if self.subwords else sum(sign in self.ids for sign in string.punctuation)
 
@@ -87,6 +95,11 @@ class Vocabulary:
         names = [name for name in _DELIMITERS if not (name == "|" and self.for_print)]
         found = [self.ids[name] for name in names if name in self.ids]
         return found[0] if found and not self.subwords else None
+
+    @property
+    def gap(self) -> list[int]:
+        """The labels between two words: the delimiter, if there is one."""
+        return [] if self.delimiter is None else [self.delimiter]
 
     @cached_property
     def unknown(self) -> int | None:
@@ -141,6 +154,12 @@ class Vocabulary:
         return frozenset(b" ".join(self.pieces).decode(errors="ignore")) - {" "}
 
     @cached_property
+    def has_both_cases(self) -> bool:
+        """Whether it has capitals and small letters, and not just a stray few of either."""
+        counts = sum(map(str.isupper, self.alphabet)), sum(map(str.islower, self.alphabet))
+        return min(counts) > max(counts) * _STRAY_CASE
+
+    @cached_property
     def longest_piece(self) -> int:
         """The length of the longest piece, in bytes."""
         return max(map(len, self.pieces), default=1)
@@ -168,9 +187,7 @@ class Vocabulary:
             return self._tokens_as_units(labels)
         surfaces = [self.surfaces[label] for label in labels]
         text = b"".join(surfaces).decode(errors="surrogateescape")
-        if self.style == "wordpiece":  # BERT makes three words of "don't".
-            text = text.replace(" ' ", "\0'\0")
-        matches = list(UNIT.finditer(text))
+        matches = list((UNIT_OR_SIGN if self.signs_apart else UNIT).finditer(text))
         if not matches:
             return []
         starts, ends = np.array([match.span() for match in matches]).T
@@ -182,6 +199,8 @@ class Vocabulary:
         first = label_ends.searchsorted(places[marked], "right")
         last = label_ends.searchsorted(places[ends]) + 1
         texts = [_clean(match[0]) for match in matches]
+        if self.signs_apart:  # Its spaces say nothing there, so they are put as a typist would.
+            spaced &= [not _TYPED_TOGETHER.search(f"{a} {b}") for a, b in pairwise(["", *texts])]
         return list(map(Unit, texts, first.tolist(), last.tolist(), spaced.tolist()))
 
     def _tokens_as_units(self, labels: Sequence[int]) -> list[Unit]:
@@ -213,7 +232,6 @@ def _byte_offsets(text: str) -> Array:
 
 def _clean(text: str) -> str:
     """Composed, and with a replacement character for each byte that spells nothing."""
-    text = text.replace("\0", "")
     if text.isascii():
         return text
     whole = text.encode(errors="surrogateescape").decode(errors="replace")

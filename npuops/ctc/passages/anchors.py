@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from rapidfuzz.distance import LCSseq, Levenshtein
 
-from .._util.dtypes import Array
+from ..._util.dtypes import Array
 
 UNKNOWN = "\0"  # A letter that matches none.
 _MOST_COMPARED = 2**30  # Pairs of places. The longest common subsequence takes a bit for each.
@@ -41,21 +41,19 @@ class Letters:
 
 def anchors(written: Letters, heard: Letters, length: int) -> Array:
     """Pairs of a written and a heard word at which the same `length` letters start, in order."""
-    runs_written, runs_heard = written.runs(length), heard.runs(length)
-    shared = {run: n for n, run in enumerate(set(runs_written).intersection(runs_heard))}
-    places_written = [i for i, run in enumerate(runs_written) if run in shared]
-    places_heard = [j for j, run in enumerate(runs_heard) if run in shared]
-    a = [shared[runs_written[i]] for i in places_written]
-    b = [shared[runs_heard[j]] for j in places_heard]
-    # The edit distance needs little memory, but may give up a short match between two passages.
-    if len(a) * len(b) <= _MOST_COMPARED:
-        changes = LCSseq.editops(a, b)
-    else:
-        changes = Levenshtein.editops(a, b, score_hint=64)
-    blocks = changes.as_matching_blocks()
-    return np.column_stack(
-        [
-            np.concatenate([places_written[x.a : x.a + x.size] for x in blocks]),
-            np.concatenate([places_heard[x.b : x.b + x.size] for x in blocks]),
-        ]
-    ).astype(int)
+    numbers: dict[str, int] = {}
+    a, b = (
+        [numbers.setdefault(run, len(numbers)) for run in side.runs(length)]
+        for side in (written, heard)
+    )
+    # The edit distance pairs misheard words off, which keeps a repeated text from slipping.
+    blocks = Levenshtein.editops(a, b, score_hint=64).as_matching_blocks()
+    found, i, j = [], 0, 0
+    for block in blocks:
+        # It would also pair off a match between two passages, which this brings back.
+        if 0 < (block.a - i) * (block.b - j) <= _MOST_COMPARED:
+            inner = LCSseq.editops(a[i : block.a], b[j : block.b]).as_matching_blocks()
+            found += [(i + x.a + n, j + x.b + n) for x in inner for n in range(x.size)]
+        found += [(block.a + n, block.b + n) for n in range(block.size)]
+        i, j = block.a + block.size, block.b + block.size
+    return np.array(found, int).reshape(-1, 2)
