@@ -52,7 +52,9 @@ def planted_edits(
     for emissions, text in zip(data.emissions, data.texts, strict=True):
         true = ctc.review(emissions, text, vocab=data.vocab)
         yield "The true text is called `wrong`", any(e.verdict == "wrong" for e in true.edits)
-        for kind, _, wrong in wrong_texts(text) if not true.edits else ():
+        if true.edits or true.unchecked:  # Mistakes are planted where the model reads every word.
+            continue
+        for kind, _, wrong in wrong_texts(text):
             found = ctc.review(emissions, wrong, vocab=data.vocab)
             mending = [edit for edit in found.edits[:1] if found.apply(edit) == text]
             name = {"replace": "wrong", "insert": "missing", "delete": "extra"}[kind]
