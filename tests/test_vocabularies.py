@@ -142,6 +142,12 @@ def test_a_file_of_languages_that_do_not_fit_is_refused():
         ctc.align(LOGITS, CLIP.text, vocab=vocab)
 
 
+@pytest.mark.parametrize("vocab", [sorted(CLIP.vocab), [*CLIP.vocab[:2], *CLIP.vocab[3:]]])
+def test_a_vocabulary_in_another_order_is_refused(vocab):
+    with pytest.raises(ValueError, match="another order, or a line is missing"):
+        ctc.review(CLIP.emissions, "He was not an ill-disposed young man.", vocab=vocab)
+
+
 def simulated(rng, tokens, classes, blank=0):
     labels = [classes.index(token) for token in tokens.split()]
     return planted.simulated(rng, labels, len(classes), blank, sharpness=18)

@@ -64,7 +64,8 @@ class Review(Report):
             return f"{plural(len(self.edits), 'edit')} would lower the loss"
         if unchecked := len(self.unchecked):
             return f"No edit would lower the loss, but {plural(unchecked, 'word')} went unchecked"
-        if (regret := max((word.regret for word in self.alignment.words), default=0)) > CHECK_GAIN:
+        regrets = [word.regret for word in self.alignment.words] or [self.alignment.regret.sum()]
+        if (regret := max(regrets)) > CHECK_GAIN:
             return (
                 f"The model reads the same words but other labels, at a cost of {regret:.1f} "
                 "nats in one word; diagnose looks for the cause"

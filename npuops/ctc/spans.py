@@ -101,10 +101,15 @@ class Timing:
         units = self.hearing.units(self.transcript.vocabulary, self.hearing.within(start, end))
         starts, ends = self.hearing.frames(units)
         if len(units) < len(parts):
-            edges = np.linspace(start, end, len(parts) + 1).round().astype(int).tolist()
-            return [
-                (a, b, joined([u for u, at in zip(units, starts, strict=True) if a <= at < b]))
+            edges = np.linspace(start, end, len(parts) + 1).astype(int).tolist()
+            texts = [
+                joined([unit for unit, at in zip(units, starts, strict=True) if a <= at < b])
                 for a, b in pairwise(edges)
+            ]
+            # Where there are fewer frames than parts, some have the same one.
+            return [
+                (a, max(b, a + 1), text)
+                for (a, b), text in zip(pairwise(edges), texts, strict=True)
             ]
         weights = np.cumsum(
             [len(p.key) * (1 if p.role == "untranscribed" else _LETTERS_PER_SIGN) for p in parts]
@@ -133,7 +138,7 @@ class Timing:
         spoken = transcript.ranges[:, 0] < transcript.ranges[:, 1]
         for i, heard in self.part_heard.items():
             if transcript.parts[i].role == "wildcard" and not heard and not self.forced:
-                spoken[i], frames[i] = False, frames[i - 1, 1] if i else 0
+                spoken[i], frames[i] = False, min(frames[i, 0], frames[i - 1, 1] if i else 0)
         written = transcript.written
         return _enclosing(frames[written], spoken[written], transcript.word_parts)
 

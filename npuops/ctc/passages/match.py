@@ -18,6 +18,7 @@ from .anchors import UNKNOWN, Letters, anchors
 
 FEWEST_WORDS = 3  # A shorter disagreement stays forced.
 _ANCHOR_WORDS = 3.5
+_FASTEST_PACE = 0.1  # Frames a letter. One token may hold several words.
 _PHONEMES_PER_WORD, _CHARACTERS_PER_WORD = 3, 2
 
 
@@ -90,7 +91,7 @@ class Match:
     def letter_frames(self) -> float:
         """The reader's pace, pauses aside."""
         steps = np.diff(self.gaps[1][:-1]) / np.diff(self.heard.offsets)[:-1].clip(1)
-        return float(np.median(steps)) if steps.size else 1.0
+        return max(float(np.median(steps)), _FASTEST_PACE) if steps.size else 1.0
 
     @cached_property
     def pauses(self) -> Array:

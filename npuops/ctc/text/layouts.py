@@ -1,7 +1,6 @@
 """Which token is which class. Toolkits leave classes out, so each guess is put to the emissions."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 from ..._util.dtypes import Array
 from ...ops.ctc_batch import checked_blank
 from ..decode import collapse
+from .layout_fit import fit_of, is_cipher
 from .listings import Listing, read_listings
 from .vocabulary import BLANK, PAD, SPECIAL, WILDCARD, Vocabulary
 
@@ -21,7 +21,6 @@ _MOST_TITLE_LINES = 4
 
 # The fit is the share of the model's reading that the transcript holds.
 _PERFECT_FIT, _GOOD_FIT, _BETTER_FIT = 0.9, 0.5, 0.15
-_SAMPLED_PLACES, _ENOUGH_LETTERS = 200, 20
 # The share of frames in which a class is on top.
 _IDLE, _BUSY, _DOMINANT = 0.05, 0.1, 0.4
 _FAR_MORE = 3
@@ -56,34 +55,37 @@ def read_vocabulary(
         layouts = [one for one in layouts if len(one.ids) >= classes - 2]
     if not layouts or _looks_transposed(listings[0], classes, best.size):
         raise ValueError(_mismatch(listings, classes, best.size))
-    if likely_blank is not None and not any(map(_names_its_blank, listings)):
+    named = _names_its_blank(listings[0])
+    if likely_blank is not None and not named:
         layouts.sort(key=lambda layout: layout.blank != likely_blank)
     usual = layouts[0]
     if share[usual.blank] > _DOMINANT:
         layouts = [layout for layout in layouts if share[layout.blank] >= _IDLE]
-    if len(layouts) == 1:
-        return usual
-
+    if named:  # A name is only overruled by a busier class.
+        layouts = [layout for layout in layouts if share[layout.blank] >= share[usual.blank]]
     fits = []
     for layout in layouts:
         # With the space and the blank in each other's place, the letters still read the same.
         mostly_spaces = layout.delimiter is not None and share[layout.delimiter] > _DOMINANT
-        fits.append(_fit(layout, best, transcript) - (2 * _BETTER_FIT if mostly_spaces else 0))
+        fits.append(fit_of(layout, best, transcript) - (2 * _BETTER_FIT if mostly_spaces else 0))
         if fits[-1] >= _PERFECT_FIT:
             break
     if max(fits) >= _GOOD_FIT:
         return layouts[int(np.argmax(fits))] if max(fits) > fits[0] + _BETTER_FIT else usual
-    if (
-        len(listings) > 1
-        and len({layout.tokens for layout in layouts if layout.blank == usual.blank}) > 1
-    ):
+    orders = {layout.tokens for layout in layouts if layout.blank == usual.blank}
+    if len(listings) > 1 and len(orders) > 1:
         raise ValueError(
             f"the vocabulary holds {len(listings)} languages, and with none of them does the "
             "model read this transcript; pass one, such as vocab['eng']"
         )
-    if blank is not None or likely_blank == usual.blank:
-        return usual
-    return _by_activity(layouts, share, _names_its_blank(listings[0]))
+    if blank is None and likely_blank != usual.blank:
+        usual = _by_activity(layouts, share, named)
+    if isinstance(transcript, str) and is_cipher(collapse(best, usual.blank), transcript):
+        raise ValueError(
+            "the model reads the transcript letter for letter, but in other classes than the "
+            "vocabulary gives; its tokens are in another order, or a line is missing or extra"
+        )
+    return usual
 
 
 def _by_activity(layouts: list[Vocabulary], share: Array, named: bool) -> Vocabulary:
@@ -120,25 +122,6 @@ def _names_its_blank(listing: Listing) -> bool:
 def _named_blanks(named: dict[int, str]) -> list[int]:
     special = {i: token for i, token in named.items() if len(token) > 2}
     return [i for name in (BLANK, PAD) for i, token in special.items() if name.fullmatch(token)]
-
-
-def _fit(layout: Vocabulary, best: Array, transcript: str | Sequence[Any]) -> float:
-    """The share of the model's letters, and of its runs of three, that the transcript holds."""
-
-    def letters(text: str) -> str:
-        return re.sub(r"[\s|]", "", unicodedata.normalize("NFKD", text).casefold())
-
-    def spelled(labels: Sequence[int]) -> str:
-        return b"".join([layout.surfaces[label] for label in labels]).decode(errors="ignore")
-
-    if not isinstance(transcript, str):
-        labels = [layout.ids.get(t, -1) if isinstance(t, str) else int(t) for t in transcript]
-        transcript = spelled([c for c in labels if 0 <= c < layout.wildcard and c != layout.blank])
-    heard, written = letters(spelled(collapse(best, layout.blank))), letters(transcript)
-    places = range(0, len(heard), 1 + len(heard) // _SAMPLED_PLACES)
-    found = sum((heard[i] in written) + 3 * (heard[i : i + 3] in written) for i in places)
-    enough = min(len(written) / 3, _ENOUGH_LETTERS)  # A letter or two are in any text.
-    return found / (4 * max(len(places), enough, 1))
 
 
 @lru_cache(maxsize=8)
