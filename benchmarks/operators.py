@@ -58,7 +58,7 @@ def reduction(
         peers["scipy"] = partial(scipy.special.logsumexp, x, axes)
         peers["numpy"] = partial(numpy_logsumexp, x, axes)
     ours = partial(getattr(npuops, name), x, axes, chip=chip)
-    return Case(x.size, ours, peers, (x.nbytes + ours().nbytes) * (name == "sum"))
+    return Case(x.size, ours, peers, x.nbytes + ours().nbytes if name == "sum" else 0)
 
 
 def numpy_logsumexp(x: Array, axes: Any) -> Array:
@@ -175,12 +175,14 @@ def cases(seed: int) -> Iterator[partial[Case]]:
             partial(reduction, name, square, 1, view=view) for view in ("transposed", "strided")
         )
         for dtype in DEVICE_DTYPES if name == "sum" else (*FLOATS, "int32"):
-            yield from [partial(reduction, name, square, 1, dtype)] * (dtype != "float32")
+            if dtype != "float32":
+                yield partial(reduction, name, square, 1, dtype)
         yield partial(reduction, name, square, 1, chip="A2")
         for shape in (random_shape() for _ in range(6)):
             axes = rng.choice(len(shape), rng.integers(1, len(shape)), replace=False)
             yield partial(reduction, name, shape, tuple(sorted(axes.tolist())))
-    yield from (partial(reciprocal, shape) for shape in ((4, 8), (316, 317), large, random_shape()))
+    for shape in ((4, 8), (316, 317), (5000, 1000), large, random_shape()):
+        yield partial(reciprocal, shape)
     yield from (
         partial(reciprocal, square, dtype) for dtype in (*FLOATS, "int8", "int64", "complex64")
     )
@@ -285,7 +287,8 @@ def main() -> None:
             f"{remark}"
         )
         ratios.setdefault(name.split()[0], []).append(ratio)
-        slow += [name] * (case.elements >= 10**5 and ratio < 0.9)
+        if case.elements >= 10**5 and ratio < 0.9:
+            slow.append(name)
     for group, values in {**ratios, "all": [r for rs in ratios.values() for r in rs]}.items():
         print(
             f"geometric mean, {group}: {statistics.geometric_mean(values):.2f}x over "

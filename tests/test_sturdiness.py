@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tracemalloc
+import weakref
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
@@ -82,6 +83,13 @@ def test_reductions_allocate_nothing_of_the_input_s_size(call):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < x.nbytes / 20
+
+
+def test_a_large_result_is_freed_at_once_so_that_the_next_call_reuses_it():
+    x = np.ones(2_000_000, np.float32)
+    for _ in range(20):
+        memory = weakref.ref(npuops.reciprocal(x).base)
+        assert memory() is None
 
 
 def test_oversized_lattices_are_refused_before_they_are_allocated():

@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from .jit import helper, kernel
 # A job: its counts of tasks, and then the bell's address and its value before the job.
 _TASKS, _CLAIMED, _FRONT, _BACK, _FINISHED, _BELL, _RUNG = range(7)
 _PATIENCE = 300_000  # Polls, about 0.1 ms, before a waiting thread goes to sleep.
+_LARGE = 1 << 22  # Bytes.
 
 _bell = np.zeros(1, np.int64)  # Counts the jobs that have started.
 _BELL_ADDRESS = _bell.ctypes.data
@@ -108,14 +110,27 @@ def _share(compiled: Any, tasks: int, args: tuple[Any, ...]) -> None:
     if _in_use.locked():
         compiled(job, False, *args)
         return
+    lent, owners = tuple(map(_lent, args)), list(args)
     with _in_use:
         for _ in range(_start_helpers(min(tasks, get_num_threads()) - 1)):
-            _jobs.put((compiled, job, args, errors))
+            _jobs.put((compiled, job, lent, owners, errors))
         if not compiled(job, False, *args):
             while not errors and not compiled(job, False, *args):
                 time.sleep(1e-5)
     if errors:
         raise errors[0]
+    owners.clear()  # Only now: after an error or Ctrl-C, a helper may still be at work.
+
+
+def _lent(argument: object) -> object:
+    """For a large result, a view that does not keep its memory alive.
+
+    A lingering helper still holds its arguments. If it held the last result, the next call could
+    not reuse that memory, and two results in turn would push the input out of the cache.
+    """
+    if isinstance(argument, np.ndarray) and argument.nbytes >= _LARGE and argument.flags.writeable:
+        return np.asarray(SimpleNamespace(__array_interface__=argument.__array_interface__))
+    return argument
 
 
 def _start_helpers(wanted: int) -> int:
@@ -130,12 +145,12 @@ def _start_helpers(wanted: int) -> int:
 
 def _help() -> None:
     while True:
-        compiled, job, args, errors = _jobs.get()
+        compiled, job, args, owners, errors = _jobs.get()
         try:
             compiled(job, True, *args)
         except Exception as error:
             errors.append(error)
-        del args  # Or the caller's arrays would live until the next job.
+        del args, owners  # Or the caller's arrays would live until the next job.
 
 
 def _forget_helpers() -> None:
