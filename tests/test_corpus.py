@@ -75,6 +75,14 @@ def test_one_bad_item_never_stops_the_rest():
         ctc.review_corpus([good], [text, text], vocab=CORPUS.vocab)
 
 
+def test_a_number_or_silence_hides_no_missing_speech():
+    clip, silence = samples.speech("austen_0880"), np.tile(CORPUS.emissions[0][:1], (200, 1))
+    found = ctc.review_corpus(
+        [clip.emissions, silence], ["He was 5 man", clip.text], vocab=clip.vocab
+    )
+    assert [(item.verdict, item.loss > 100) for item in found.items] == [("wrong", True)] * 2
+
+
 def forms():
     call = planted.batched(THREE)
     listed, rows = [clip.log_probs for clip in THREE], [clip.labels for clip in THREE]

@@ -101,6 +101,14 @@ AS_TEXT = sorted(map(str, range(32)))
         {"before": [BEST], "after": [FRAMES * 20]},
         {"header": sorted(CLIP.vocab), "scores": CLIP.emissions[:, SORTED]},
         {"header": AS_TEXT, "scores": CLIP.emissions[:, list(map(int, AS_TEXT))]},
+        {
+            "header": [f"class_{c}" for c in AS_TEXT],
+            "scores": CLIP.emissions[:, [*map(int, AS_TEXT)]],
+        },
+        {
+            "header": [f"p_{t.lower()}" for t in sorted(CLIP.vocab)],
+            "scores": CLIP.emissions[:, SORTED],
+        },
         {"header": [f"class {c}" for c in range(32)]},
     ],
     ids=lambda table: ", ".join(table),

@@ -130,6 +130,22 @@ def test_a_sentence_lost_in_noise_stays_even_if_it_is_said_again(rng):
         assert (found.untranscribed, all(word.spoken for word in found.words)) == ((), True)
 
 
+@pytest.mark.parametrize(
+    "unread",
+    [
+        "We walked home through the quiet streets of the old town.",
+        "They said that she poured the tea into a blue cup.",
+        "Это предложение никто не читал.",
+        "1914 1915 1916 1917 1918",
+    ],
+)
+def test_an_unread_line_is_marked_alone_whatever_it_holds(unread):
+    emissions, said = np.concatenate(CORPUS.emissions[1:3]), CORPUS.said[1:3]
+    found = ctc.review(emissions, "\n".join([said[0], unread, said[1]]), vocab=CORPUS.vocab)
+    assert " ".join(word.text for word in found.alignment.words if not word.spoken) == unread
+    assert found.apply(*found.edits) == "\n".join(said)
+
+
 def test_ids_are_always_forced():
     clip = samples.speech("austen_0880")
     assert ctc.align(clip.emissions, clip.targets[:11], vocab=clip.vocab).untranscribed == ()

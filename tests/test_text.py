@@ -270,3 +270,59 @@ def test_any_text_is_reviewed_or_refused_with_a_reason(text):
     assert AGREES not in repr(found) or found.alignment.loss < 20
     for edit in found.edits:
         assert found.apply(edit) != text
+
+
+@pytest.mark.parametrize(
+    ("true", "wrong", "old", "new"),
+    [
+        ("25 candles", "25 red candles", "red", ""),
+        ("3rd of", "3rd day of", "day", ""),
+        ("than $5", "than just $5", "just", ""),
+        ("Mr. Harlow", "Mr.", "", "HARLOW"),
+    ],
+)
+def test_a_number_hides_no_mistake_beside_it(true, wrong, old, new):
+    chapter = samples.chapter()
+    found = ctc.review(chapter.emissions, chapter.text.replace(true, wrong), vocab=chapter.vocab)
+    edits = [(e.old, e.new) for e in found.edits if e.verdict == "wrong" and len(e.old + e.new) < 9]
+    assert edits == [(old, new)]
+
+
+@pytest.mark.parametrize(
+    ("typed", "said"),
+    [
+        ("$125", "one hundred and twenty five dollars"),
+        ("1977", "nineteen hundred and seventy seven"),
+        ("347", "dreihundert sieben und vierzig"),
+        ("$1,234.89", "one thousand two hundred and thirty four dollars and eighty nine cents"),
+    ],
+)
+def test_a_long_number_is_no_untranscribed_speech(rng, typed, said):
+    logits, vocab = model_of(f"he paid {said} for it", rng)
+    found = ctc.review(logits, f"He paid {typed} for it.", vocab=vocab)
+    assert (found.edits, [word.heard for word in found.unchecked]) == ((), [said])
+
+
+@pytest.mark.parametrize(
+    ("true", "wrong"),
+    [
+        ("We saw John go home.", "We saw Mr. John go home."),
+        ('"Was it?" asked the man.', '"Was?" asked the man.'),
+        ("Then John left with John.", "John left with John."),
+    ],
+)
+def test_a_stop_that_ends_no_sentence(rng, true, wrong):
+    sentences = [re.sub("[^a-z ]", "", part.lower()) for part in true.split("?")]
+    vocab = ["<pad>", *sorted(set("".join(sentences) + "mister"))]
+    parts = [planted.simulated(rng, [*map(vocab.index, part)], len(vocab)) for part in sentences]
+    found = ctc.review(np.concatenate(parts), wrong, vocab=vocab)
+    assert found.apply(*found.edits) == true
+
+
+def test_a_word_broken_at_a_line_end_is_whole():
+    assert AGREES in repr(review(TRUE.replace("disposed", "dis-\nposed")))
+
+
+def test_a_wrong_spoken_form_is_pointed_out():
+    found = review(TRUE, spoken={"young": "old"})
+    assert (found.edits, "check spoken" in found.headline) == ((), True)

@@ -142,7 +142,7 @@ def test_a_file_of_languages_that_do_not_fit_is_refused():
         ctc.align(LOGITS, CLIP.text, vocab=vocab)
 
 
-@pytest.mark.parametrize("vocab", [sorted(CLIP.vocab), [*CLIP.vocab[:2], *CLIP.vocab[3:]]])
+@pytest.mark.parametrize("vocab", [sorted(CLIP.vocab), [*CLIP.vocab[:5], *sorted(CLIP.vocab[5:])]])
 def test_a_vocabulary_in_another_order_is_refused(vocab):
     with pytest.raises(ValueError, match="another order, or a line is missing"):
         ctc.review(CLIP.emissions, "He was not an ill-disposed young man.", vocab=vocab)
@@ -241,7 +241,9 @@ def test_mms_fa_s_star_is_the_wildcard():
         assert found.words[3].start == full.words[6].start
 
 
-@pytest.mark.parametrize("damage", ["a row of zeros", "padding", "two decimals", "log padding"])
+@pytest.mark.parametrize(
+    "damage", ["a row of zeros", "padding", "two decimals", "log padding", "logit padding"]
+)
 def test_probabilities_as_they_are_stored(damage):
     probabilities = np.exp(CLIP.log_probs)
     scores = {
@@ -249,6 +251,7 @@ def test_probabilities_as_they_are_stored(damage):
         "padding": np.pad(probabilities, ((0, 200), (0, 0))),
         "two decimals": probabilities.round(2),
         "log padding": np.pad(CLIP.log_probs, ((0, 200), (0, 0))),
+        "logit padding": np.pad(CLIP.emissions, ((0, 60), (0, 0)), constant_values=-100),
     }[damage]
     assert ctc.align(scores, CLIP.text, vocab=CLIP.vocab).loss == pytest.approx(0.03, abs=0.03)
     found = ctc.review(scores, CLIP.text.replace("YOUNG", "OLD"), vocab=CLIP.vocab)

@@ -1,5 +1,6 @@
 """Emissions, transcripts and audio, batched or not, as items to align one at a time."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -89,7 +90,7 @@ class Source:
     def _labels_or_text(self, scores: Any) -> Any:
         if isinstance(self.transcript, Exception):
             raise self.transcript
-        if self.transcript is None:
+        if _is_missing(self.transcript):
             raise ValueError("there is no transcript for these emissions")
         if isinstance(self.transcript, str | bytes):
             return self.transcript
@@ -138,6 +139,9 @@ def sources_of(
 
     `emissions` may also be an iterator, which is read as the items are. Mappings are paired by key.
     """
+    if isinstance(emissions, Mapping) and hasattr(transcripts, "to_dict"):  # A pandas Series.
+        by_id = transcripts.to_dict()
+        transcripts = by_id if any(key in emissions for key in by_id) else transcripts
     if isinstance(transcripts, Mapping):
         names, emissions, transcripts = _by_key(emissions, transcripts, names)
     elif isinstance(emissions, Mapping):
@@ -219,7 +223,14 @@ def _items_and_rows(
 
 
 def _has_stand_ins(values: Any) -> bool:
-    """Whether a list has a path, an error or nothing in the place of an item."""
+    """Whether a list is empty, or has a path, an error or nothing in the place of an item."""
     if not isinstance(values, list | tuple):
         return False
-    return any(value is None or isinstance(value, PathLike | Exception) for value in values)
+    return not values or any(
+        isinstance(value, PathLike | Exception) or _is_missing(value) for value in values
+    )
+
+
+def _is_missing(value: Any) -> bool:
+    """None, or the NaN that pandas puts for an empty cell."""
+    return value is None or (isinstance(value, float) and math.isnan(value))

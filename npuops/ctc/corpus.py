@@ -143,7 +143,9 @@ class Corpus(Report):
             return [item.name, item.verdict, loss, *rates, item.problem or edits]
 
         verdicts = [item.verdict for item in self.items]
-        counts = ", ".join(f"{verdicts.count(v):,} {v}" for v in _VERDICTS if v in verdicts)
+        counts = (
+            ", ".join(f"{verdicts.count(v):,} {v}" for v in _VERDICTS if v in verdicts) or "none"
+        )
         header = "item", "verdict", "loss", "WER", "CER", "edits or problem"
         return [
             f"{plural(len(self.items), 'item')}: {counts}. WER {self.wer:.1%}, CER {self.cer:.1%}",
@@ -235,6 +237,9 @@ def _reviewed(index: int, source: Source) -> CorpusItem:
         source = replace(source, strict=True).resolved()
         try:
             alignment = source.aligned(source.transcript, progress=False)
+            if any(part.role == "unchecked" for part in alignment.transcript.parts):
+                # Forced, a number would absorb any speech beside it that the text lacks.
+                alignment = replace(source, strict=False).aligned(source.transcript, progress=False)
         except ValueError as error:
             return _unaligned(replace(item, problem=str(error)), source)
     except OSError as error:
@@ -242,12 +247,14 @@ def _reviewed(index: int, source: Source) -> CorpusItem:
     except (TypeError, ValueError) as error:
         return replace(item, problem=str(error))
     review = review_alignment(alignment)
-    item = replace(item, loss=alignment.loss, edits=review.edits)
+    loss = alignment.loss
+    if alignment.untranscribed or not all(part.spoken for part in alignment.transcript.parts):
+        loss = max(loss, sum(edit.gain for edit in review.edits))  # With the passages forced.
+    item = replace(item, loss=loss, edits=review.edits)
     item = _with_errors(item, alignment.transcript, alignment.timing.part_heard)
     verdicts = {"unsure" if review.unsure else "ok", *(edit.verdict for edit in review.edits)}
-    if not item.heard and alignment.transcript.labels.size:
-        verdicts.add("check")  # A silent file, perhaps.
-    elif not review.unsure and (item.cer or 0) >= _OTHER_TEXT and alignment.loss > _OTHER_LOSS:
+    can_judge = not review.unsure or not item.heard  # It hears nothing in a silent file.
+    if can_judge and (item.cer or 0) >= _OTHER_TEXT and loss > _OTHER_LOSS:
         verdicts.add("wrong")
     return replace(item, verdict=next(verdict for verdict in _VERDICTS if verdict in verdicts))
 
@@ -267,6 +274,8 @@ def _with_errors(
     """Compare in the model's letters. A word that it cannot spell counts as what it heard there."""
     written: list[str] = []
     for i, part in enumerate(transcript.parts):
+        if part.role == "untranscribed":
+            continue
         if absorbed.get(i):
             written += UNIT.findall(absorbed[i])
         elif part.role != "wildcard":

@@ -68,7 +68,7 @@ class Review(Report):
         if (regret := max(regrets)) > CHECK_GAIN:
             return (
                 f"The model reads the same words but other labels, at a cost of {regret:.1f} "
-                "nats in one word; diagnose looks for the cause"
+                "nats in one word; check spoken if you gave it, or ask diagnose"
             )
         return "The model agrees with every word"
 
@@ -141,5 +141,10 @@ def review(
 
 def review_alignment(alignment: Alignment) -> Review:
     """`review`, for an alignment that is there already."""
-    edits = sorted(proposed_edits(alignment), key=lambda edit: -edit.gain)
+    text, edits = alignment.transcript.text, []
+    for edit in sorted(proposed_edits(alignment), key=lambda edit: -edit.gain):
+        if (
+            text[edit.change.start : edit.change.end] != edit.change.text
+        ):  # Or `spoken` is at fault.
+            edits.append(edit)
     return Review(tuple(edits), alignment.emissions.sureness(alignment.blank), alignment)

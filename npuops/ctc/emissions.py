@@ -18,6 +18,7 @@ Kind = Literal["logits", "probabilities", "log-probabilities"]
 _LOG_SLACK = 0.05  # Well above the rounding of bfloat16, and far below any slip.
 _SUM_SLACK = 0.1  # For the middle frame. Probabilities in a table may have only two decimals.
 _NEVER = -30.0  # Finite, so that a text which needs an empty frame still has a path.
+_MANY_CLASSES, _FEWEST_PADDED, _SOME_SPREAD = 8, 2, 0.5
 _EXACT_SUM = 1e-4  # Beyond this, probabilities have been rounded.
 _BELOW_ROUNDING = 1e-3  # The mass of all classes that rounded to 0, in units of the last digit.
 
@@ -29,7 +30,7 @@ class Emissions:
     log_probs: Array
     kind: Kind
     best: Array  # Each frame's likeliest class.
-    empty: Array  # The frames that held only zeros, as padding does.
+    empty: Array  # The frames that held only padding.
     notes: tuple[str, ...] = ()
 
     @cached_property
@@ -109,17 +110,32 @@ def read_emissions(emissions: Any) -> Emissions:
 
     empty = np.flatnonzero(top == 0)
     empty = empty[~scores[empty].any(1)]
+    if (padding := _padding_at_end(scores)).size:
+        empty = np.union1d(empty, padding)
     filled = np.delete(scores, empty, 0) if 0 < empty.size < len(scores) else scores
     kind = kind_of(filled)
     if kind == "logits" or filled is scores:  # Among logits, zeros are a distribution like any.
-        empty = empty[:0]
-    elif empty.size:
-        notes.append(f"Only zeros are in {plural(empty.size, 'frame')}, which count as blank.")
+        empty = padding
+    if empty.size:
+        notes.append(f"Padding fills {plural(empty.size, 'frame')}, which count as blank.")
+        scores = scores.copy()
+        scores[empty] = filled[0]  # Until the blank is known.
     if kind == "probabilities" and np.abs(filled.sum(1) - 1).max() > _EXACT_SUM:
         scores = _unrounded(scores)
         notes.append("The probabilities were rounded, so a 0 counts as a small number.")
     log_probs = to_log_probs(scores, kind)
     return Emissions(log_probs, kind, log_probs.argmax(1), empty, tuple(notes))
+
+
+def _padding_at_end(scores: Array) -> Array:
+    """The final frames that hold one number all through, as no model's do."""
+    last = scores[-1, 0]
+    if scores.shape[1] < _MANY_CLASSES or (scores[-_FEWEST_PADDED:] != last).any():
+        return np.zeros(0, int)
+    varied = np.flatnonzero((scores != last).any(1))
+    if not varied.size or np.ptp(scores[varied[-1]]) < _SOME_SPREAD:
+        return np.zeros(0, int)  # An untrained model's frames may be flat by rounding.
+    return np.arange(varied[-1] + 1, len(scores))
 
 
 def _has_star_column(scores: Array) -> bool:

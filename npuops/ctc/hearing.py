@@ -33,6 +33,22 @@ class Hearing:
         """The labels that start in some frames."""
         return slice(int(self.starts.searchsorted(start)), int(self.starts.searchsorted(end)))
 
+    def whole_words(self, vocabulary: Vocabulary, which: slice) -> slice:
+        """Some labels, with the rest of the words in which they start and end."""
+        first, last, labels = which.start, which.stop, self.label_list
+
+        def inside_word(at: int) -> bool:
+            if not (vocabulary.marks_words and 0 < at < len(labels)):
+                return False
+            pair = labels[at - 1 : at + 1]
+            return vocabulary.delimiter not in pair and len(vocabulary.units(pair)) == 1
+
+        while first < last and inside_word(first):
+            first -= 1
+        while first < last and inside_word(last):
+            last += 1
+        return slice(first, last)
+
     def units(self, vocabulary: Vocabulary, which: slice) -> list[Unit]:
         """The words of some labels, or their letters if the model marks no words."""
         labels = self.label_list[which]

@@ -14,6 +14,7 @@ from .alignment import Alignment
 from .differences import Difference, Timed, differences, heard_units
 from .gains import Gain, Scales, Verdict
 from .hearing import Hearing
+from .text.numbers import is_number_word
 from .text.rewriting import Change, Leaning, Rewriter
 from .text.spelling import OPEN_ROLES, Part
 from .text.transcript import spelled_labels
@@ -132,6 +133,7 @@ class _Judge:
         written = self._timed(numbers)
         own, which = self.said.within(start, end), self.hearing.within(start, end)
         heard = heard_units(self.hearing, which, self.alignment.vocabulary, written, self.said)
+        heard = self._without_numbers(heard, numbers)
 
         def between(units: list[Timed], inner: range, outer: slice) -> slice:
             """The labels of some units, with the delimiters on both sides."""
@@ -169,6 +171,21 @@ class _Judge:
             tied = bool(timed) and (first < timed[-1].last or self._shares_text(i))
             timed.append(Timed(self.parts[i].key, first, last, start, end, tied=tied))
         return timed
+
+    def _without_numbers(self, heard: list[Timed], numbers: range) -> list[Timed]:
+        """Drop the speech of a number beside these parts that an extra word was forced onto."""
+        keys = [self.parts[i].key for i in numbers]
+        vocabulary, heard = self.alignment.vocabulary, list(heard)
+        for beside, end in ((numbers.start - 1, 0), (numbers.stop, -1)):
+            if not (0 <= beside < len(self.parts) and self.parts[beside].role == "unchecked"):
+                continue
+            while heard and heard[end].text not in (keys[-2:] if end else keys[:2]):
+                unit = slice(heard[end].first, heard[end].last)
+                is_scrap = self.hearing.whole_words(vocabulary, unit) != unit
+                if not (is_scrap or is_number_word(heard[end].text)):
+                    break
+                heard.pop(end)
+        return heard
 
     def _shares_text(self, i: int) -> bool:
         """Whether a part is said for the same characters as the one before, as with `spoken`."""
@@ -257,6 +274,6 @@ class _Judge:
         after = next((i for i in range(new[-1].last, len(labels)) if labels[i] != delimiter), None)
         left = np.inf if before is None else new[0].start - ends[before]
         right = np.inf if after is None else starts[after] - new[-1].end
-        if min(left, right) >= self.long_pause and len(new) > 2:
+        if min(left, right) >= self.long_pause and new[-1].end - new[0].start > 2 * self.long_pause:
             return "alone"
         return "left" if left <= right else "right"

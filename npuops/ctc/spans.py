@@ -9,11 +9,11 @@ import numpy as np
 from .._util.dtypes import Array
 from .decode import runs
 from .hearing import Hearing
+from .text.numbers import said_length
 from .text.spelling import OPEN_ROLES, Part
 from .text.transcript import Transcript
 from .text.vocabulary import joined
 
-_LETTERS_PER_SIGN = 5  # About what a digit or a sign takes when it is said.
 _LETTERS_PER_PAUSE = 0.5  # What a frame of pause is worth, where a wildcard's speech is shared out.
 
 
@@ -80,11 +80,7 @@ class Timing:
             shares = self._shared_out([parts[i] for i in members], *frames[members[0]])
             for i, (start, end, text) in zip(members, shares, strict=True):
                 frames[i], heard[i] = (start, end), text
-        # An unread part is an empty span, where the last spoken one ended.
-        unread = first == last
-        so_far = np.maximum.accumulate(np.where(unread, 0, frames[:, 1]))
-        frames[unread] = so_far[unread, None]
-        return frames, heard
+        return _emptied(frames, first < last), heard
 
     @property
     def part_frames(self) -> Array:
@@ -98,8 +94,12 @@ class Timing:
 
     def _shared_out(self, parts: list[Part], start: int, end: int) -> list[tuple[int, int, str]]:
         """Share the speech under one wildcard among its parts, by their lengths and at pauses."""
-        units = self.hearing.units(self.transcript.vocabulary, self.hearing.within(start, end))
+        vocabulary, which = self.transcript.vocabulary, self.hearing.within(start, end)
+        if any(part.role == "unchecked" for part in parts):
+            which = self.hearing.whole_words(vocabulary, which)
+        units = self.hearing.units(vocabulary, which)
         starts, ends = self.hearing.frames(units)
+        starts, ends = starts.clip(start, end - 1), ends.clip(start + 1, end)
         if len(units) < len(parts):
             edges = np.linspace(start, end, len(parts) + 1).astype(int).tolist()
             texts = [
@@ -112,7 +112,7 @@ class Timing:
                 for (a, b), text in zip(pairwise(edges), texts, strict=True)
             ]
         weights = np.cumsum(
-            [len(p.key) * (1 if p.role == "untranscribed" else _LETTERS_PER_SIGN) for p in parts]
+            [len(p.key) if p.role == "untranscribed" else said_length(p.key) for p in parts]
         )
         letters = np.cumsum([0, *(len(unit.text) for unit in units)])
         pauses = np.r_[0, starts[1:] - ends[:-1], 0]
@@ -122,7 +122,7 @@ class Timing:
             astray = np.abs(letters[places] - letters[-1] * weight / weights[-1])
             cuts.append(int(places[np.argmin(astray - _LETTERS_PER_PAUSE * pauses[places])]))
         return [
-            (int(starts[a]), min(end, int(ends[b - 1])), joined(units[a:b]))
+            (int(starts[a]), int(ends[b - 1]), joined(units[a:b]))
             for a, b in pairwise([*cuts, len(units)])
         ]
 
@@ -134,11 +134,11 @@ class Timing:
 
     @cached_property
     def _words(self) -> tuple[Array, Array]:
-        transcript, frames = self.transcript, self.part_frames.copy()
+        transcript = self.transcript
         spoken = transcript.ranges[:, 0] < transcript.ranges[:, 1]
         for i, heard in self.part_heard.items():
-            if transcript.parts[i].role == "wildcard" and not heard and not self.forced:
-                spoken[i], frames[i] = False, min(frames[i, 0], frames[i - 1, 1] if i else 0)
+            spoken[i] = bool(heard) or self.forced or transcript.parts[i].role != "wildcard"
+        frames = _emptied(self.part_frames, spoken)
         written = transcript.written
         return _enclosing(frames[written], spoken[written], transcript.word_parts)
 
@@ -205,6 +205,16 @@ class Timing:
         )
         columns = (column.tolist() for column in (start, end, confidence, regret))
         return tuple(map(Span, texts, *columns, *seconds, spoken.tolist(), heard or nothing))
+
+
+def _emptied(frames: Array, spoken: Array) -> Array:
+    """With each part that was not spoken as an empty span, where the last spoken one ended."""
+    ended = np.maximum.accumulate(np.where(spoken, frames[:, 1], 0))
+    # Two parts may share a frame, and the spans have to stay in order.
+    next_start = np.minimum.accumulate(np.where(spoken, frames[:, 0], ended.max(initial=0))[::-1])[
+        ::-1
+    ]
+    return np.where(spoken[:, None], frames, np.minimum(ended, next_start)[:, None])
 
 
 def _enclosing(frames: Array, spoken: Array, groups: Array) -> tuple[Array, Array]:

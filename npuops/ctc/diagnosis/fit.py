@@ -8,6 +8,8 @@ from ..emissions import broken_frames, kind_of
 from .case import Case, Item, each_item, fit_of, prefers_order, rates
 from .findings import Finding
 
+_BEYOND_GUESSING = 3  # Nats a label.
+
 
 def _lengthened(case: Case, item: Item) -> Item | None:
     """The item with the model's frames beyond its length, if those hold the rest of its labels."""
@@ -77,7 +79,7 @@ def other_transcript(case: Case, item: Item) -> tuple[Finding, Item] | None:
         return None
     # A model that is just leaving blank collapse is sure of the few labels that it emits, and
     # misses the rest. Unlike another text, they still cost it little, or less than backwards.
-    guessing = item.labels.size * math.log(case.classes)
+    guessing = item.labels.size * (math.log(case.classes) + _BEYOND_GUESSING)
     if item.loss(case.blank, guessing) <= guessing or prefers_order(item, case.blank):
         return None
     reading = f" It hears {case.vocabulary.text(heard)[:60]!r}." if case.vocabulary else ""

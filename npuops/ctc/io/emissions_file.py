@@ -78,6 +78,9 @@ def _vocabulary_under(header: Sequence[str], vocab: Any) -> dict[str, Any]:
         numbered = all(cell[-1:].isdigit() for cell in header)  # As "class 0", "class 1", ...
         return {} if numbered else {"vocab": list(header)}
     tokens = [token.strip() for token in read_listings(vocab).choices[0].tokens]
+    by_case = {token.casefold(): token for token in tokens}
+    if len(by_case) == len(set(tokens)):
+        header = [by_case.get(cell.casefold(), cell) for cell in header]
     shared = set(tokens).intersection(header)
     reordered = [t for t in tokens if t in shared] != [cell for cell in header if cell in shared]
     if reordered and len(shared) >= _SHARED_TOKENS * len(tokens):

@@ -15,6 +15,8 @@ from ..._util.files import read_text
 _STEADY_ROWS, _RISING_ROWS = 3, 12  # From which a column that counts, or only rises, is no class.
 _EVEN_STEPS = 0.1  # How far rounding may move the steps of a column of times.
 _MOSTLY = 0.9
+_PREFIX = re.compile(r"[^\W\d]+?[_ ]|[^\W\d]+(?=\d)")  # As in "p_A" or "class0".
+_SEPARATORS = ";\t|,"
 _QUOTED = re.compile(r'"((?:[^"]|"")+)"')
 _NO_CLASS = re.compile(
     r"|(frame|time|index|idx|row|step|start|end|sec|argmax|pred|best|max|unnamed).*", re.IGNORECASE
@@ -49,7 +51,9 @@ def read_scores_table(path: Path) -> tuple[Array, list[str] | None]:
     lines = read_text(path).split("\n")
     filled = [line for line in lines if re.search(r"\d", line)]
     typical = filled[len(filled) // 2] if filled else ""
-    separator = next((mark for mark in ";\t|," if mark in typical), " ")
+    # Decimal commas are about as many as the separators, and a token's own | far fewer.
+    most = max(map(typical.count, _SEPARATORS))
+    separator = next((mark for mark in _SEPARATORS if 2 * typical.count(mark) >= most > 0), " ")
     # Only among fractions is a run of 0, 1, 2 surely a numbering and not data.
     fractions = not re.fullmatch(r"[\d\s;,|-]*", typical) or (separator != "," and "," in typical)
     try:
@@ -83,6 +87,9 @@ def read_scores_table(path: Path) -> tuple[Array, list[str] | None]:
     if not names or len(names) != table.shape[1]:
         return table[:, classes], None
     named = [names[column] for column in classes]
+    prefix = _PREFIX.match(named[0])
+    if prefix and all(name.startswith(prefix[0]) for name in named):
+        named = [name.removeprefix(prefix[0]) for name in named]
     if sorted(named) == sorted(map(str, range(len(named)))):  # Class numbers, in any order.
         return table[:, classes][:, np.argsort([*map(int, named)])], None
     return table[:, classes], named

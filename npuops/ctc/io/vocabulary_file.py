@@ -25,6 +25,8 @@ def read_vocabulary_file(path: Path) -> Any:
     """JSON, a token a line with or without ids, or one line of characters."""
     if path.suffix.lower() == ".json":
         return read_json(path)
+    if path.suffix.lower() == ".model":
+        raise ValueError(f"{path} is SentencePiece's binary model; pass the .vocab beside it")
     # One space is a token. A longer run of them is a stray line.
     text = re.sub(r"(?m)^[ \t]{2,}(\n|$)", "", read_text(path)).rstrip("\n")
     lines = text.split("\n")

@@ -56,4 +56,19 @@ def anchors(written: Letters, heard: Letters, length: int) -> Array:
             found += [(i + x.a + n, j + x.b + n) for x in inner for n in range(x.size)]
         found += [(block.a + n, block.b + n) for n in range(block.size)]
         i, j = block.a + block.size, block.b + block.size
-    return np.array(found, int).reshape(-1, 2)
+    return np.array(_gathered(found, a, b), int).reshape(-1, 2)
+
+
+def _gathered(pairs: list[tuple[int, int]], a: list[int], b: list[int]) -> list[tuple[int, int]]:
+    """Draw each row of matches back as far as it goes, so that a repeat cannot split it."""
+    kept, (i, j) = [], (len(a), len(b))
+    for earlier in reversed([(-1, -1), *pairs]):
+        while i and j and (i - 1, j - 1) != earlier and min(i - earlier[0], j - earlier[1]) > 0:
+            if a[i - 1] != b[j - 1]:
+                break
+            i, j = i - 1, j - 1
+            kept.append((i, j))
+        if 0 <= earlier[0] < i and earlier[1] < j:
+            i, j = earlier
+            kept.append(earlier)
+    return kept[::-1]

@@ -7,6 +7,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
 from ..._util.dtypes import Array
+from ..text.numbers import is_number_word
 from .anchors import UNKNOWN, Letters
 from .match import Match, Stretch
 
@@ -35,6 +36,47 @@ def middle(match: Match, stretch: Stretch) -> Stretch:
     scores += np.where(starts.written[:, None] == ends.written, _costs(match, ends.written), 0)
     a, b = np.unravel_index(scores.argmax(), scores.shape)
     return Stretch(*map(int, (starts.written[a], ends.written[b], starts.heard[a], ends.heard[b])))
+
+
+def without_numbers(match: Match, passage: Stretch) -> Stretch:
+    """A passage without the heard words at its edges that go on with a number beside it."""
+    parts, heard = match.transcript.parts, match.heard.words
+    first, last = passage.first_heard, passage.last_heard
+
+    def goes_on(j: int, step: int) -> bool:
+        word, following = heard[j], heard[j + step] if 0 <= j + step < len(heard) else ""
+        return is_number_word(word) or (word.lower() == "and" and is_number_word(following))
+
+    if passage.first and parts[passage.first - 1].role == "unchecked":
+        while first < last and goes_on(first, 1):
+            first += 1
+    if passage.last < len(parts) and parts[passage.last].role == "unchecked":
+        while first < last and goes_on(last - 1, -1):
+            last -= 1
+    return passage._replace(first_heard=first, last_heard=last)
+
+
+def slid(match: Match, passage: Stretch, lowest: int, highest: int) -> Stretch:
+    """A passage that repeats the words beside it, moved to where it is a sentence of its own."""
+    written, heard = match.written.words, match.heard.words
+    if not match.transcript.vocabulary.marks_words and match.unit_letters > 1:
+        return passage
+    options = [passage]
+    for step in (-1, 1):
+        a, b, c, d = passage
+        while (
+            lowest <= a + step and b + step <= highest and c + step >= 0 and d + step <= len(heard)
+        ):
+            at = min(step, 0)  # The words that would enter the passage, and those that would leave.
+            if written[a + at] != written[b + at] or heard[c + at] != heard[d + at]:
+                break
+            if a == b and written[a + at] != heard[c + at]:
+                break
+            a, b, c, d = a + step, b + step, c + step, d + step
+            options.append(Stretch(a, b, c, d))
+    return max(
+        options, key=lambda one: match.break_before(one.first) + match.break_before(one.last)
+    )
 
 
 def _costs(match: Match, places: Array) -> Array:

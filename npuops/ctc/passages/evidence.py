@@ -12,7 +12,7 @@ from .match import FEWEST_WORDS, Match, Stretch
 
 MOST_WEIGHED = 100  # Words. A longer passage is judged by its letters alone.
 _UNRELATED = 0.6  # Edits a letter. Two unrelated English sentences have about 0.8.
-_LONG_NUMBER = 1.7  # The words that each digit may take beyond the one that is expected.
+_LONG_NUMBER = 1.5  # How much longer than expected a number may be, as a share of that.
 _FORWARDS = 0.75  # A passage that was said costs less than this share of what it does backwards.
 _CLEAR, _REACH = 0.93, 3  # Below this sureness, so many passages' length around one is weighed too.
 _ENOUGH_TIME, _AMPLE_TIME = 0.5, 3  # Of what the reader's pace would need.
@@ -22,9 +22,9 @@ _SILENT, _DEAD_SILENT = 1e-3, 1e-6  # What the blank leaves to the other classes
 
 def is_untranscribed(match: Match, passage: Stretch) -> bool:
     """Whether some heard words are surely speech, and not the rest of a long number."""
-    nearby = match.transcript.parts[max(0, passage.first - 2) : passage.last + 2]
-    signs = sum(len(part.key) for part in nearby if part.role == "unchecked")
-    may_be_number = len(match.letters(passage)[1]) <= _LONG_NUMBER * match.unit_letters * signs
+    nearby = match.written.words[max(0, passage.first - 2) : passage.last + 2]
+    expected = sum(word.count(UNKNOWN) for word in nearby)
+    may_be_number = len(match.letters(passage)[1]) <= _LONG_NUMBER * expected
     stands_apart = match.pauses[passage.first_heard] == match.pauses[passage.last_heard] == 1
     return match.sureness(passage) > SURE and (stands_apart or not may_be_number)
 
@@ -33,10 +33,10 @@ def is_unread(match: Match, passage: Stretch, stretch: Stretch) -> bool:
     """Whether some written words were surely not said. They lie in a stretch between anchors."""
     written, heard = match.letters(passage)
     known = written.replace(UNKNOWN, "")
-    if _may_be_drowned(match, passage, len(known)):
+    if _may_be_drowned(match, passage, len(known) or len(written)):
         return False
     most = round(MOST_WEIGHED * match.word_letters)
-    if max(len(written), len(heard)) > most:
+    if max(len(known), len(heard)) > most:
         return Levenshtein.normalized_distance(known[: 4 * most], heard[: 4 * most]) >= _UNRELATED
     # In noise, a sentence that is said twice can take the anchors of its other reading.
     reach = _REACH * (passage.last - passage.first)

@@ -10,6 +10,7 @@ import numpy as np
 from ..._util.dtypes import Array
 from ..emissions import Emissions
 from ..hearing import Hearing
+from ..text.numbers import said_length
 from ..text.script import ends_sentence, is_unspaced
 from ..text.spelling import Part
 from ..text.transcript import Transcript
@@ -66,13 +67,13 @@ class Match:
     @cached_property
     def written(self) -> Letters:
         """A word that cannot be spelled is given the length that it may have when it is said."""
-        sizes = {"unchecked": round(self.unit_letters), "wildcard": 0}
-        return Letters(
-            [
-                UNKNOWN * (sizes[role] * len(key)) if role in sizes else key
-                for _, _, key, role, *_ in self.transcript.parts
-            ]
-        )
+
+        def letters(part: Part) -> str:
+            if part.role == "unchecked":
+                return UNKNOWN * said_length(part.key, self.unit_letters < _CHARACTERS_PER_WORD)
+            return "" if part.role == "wildcard" else part.key
+
+        return Letters(list(map(letters, self.transcript.parts)))
 
     @cached_property
     def anchors(self) -> Array:
@@ -96,7 +97,8 @@ class Match:
     @cached_property
     def pauses(self) -> Array:
         """How much of a pause comes before each heard unit, from 0 to 1 for a word's length."""
-        share = (self.gaps[1] - self.gaps[0]) / max(self.letter_frames * self.word_letters, 1)
+        frames = self.gaps[1] - self.gaps[0]
+        share = (frames - np.median(frames)) / max(self.letter_frames * self.word_letters, 1)
         share[[0, -1]] = 1
         return share.clip(0, 1)
 

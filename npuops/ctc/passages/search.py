@@ -11,34 +11,29 @@ from ..._util.dtypes import Array
 from ..emissions import Emissions
 from ..hearing import Hearing
 from ..text.script import is_unspaced
-from ..text.spelling import OPEN_ROLES, Part
+from ..text.spelling import Part
 from ..text.transcript import Transcript
-from .edges import middle
+from .edges import middle, slid, without_numbers
 from .evidence import MOST_WEIGHED, is_unread, is_untranscribed
 from .match import FEWEST_WORDS, Match, Stretch
+from .wildcards import frames_astray
 
 _FEWEST_SWAPPED = 4  # Words, where others were heard in their place.
 _LEAST_KEPT = 0.2  # With less, this is another text altogether, and it stays forced.
 _FOUND = 80  # The similarity, of 100, at which a passage is among the heard words after all.
-_CONFINED_CELLS = 2**27
 
 
 def fit_to_recording(
     transcript: Transcript, emissions: Emissions, hearing: Hearing, strict: bool
 ) -> tuple[Transcript, Array]:
-    """The transcript with its passages marked, and the frames that no wildcard should cover.
-
-    A wildcard could wait at no cost for the whole recording, which would keep the aligner from
-    dropping any cell behind it. So in a long one it is confined between its anchors.
-    """
+    """The transcript with its passages marked, and the frames that no wildcard should cover."""
     match, frames = Match(transcript, emissions, hearing), len(emissions.best)
     astray = np.zeros(frames, bool)
     if not transcript.parts or not transcript.heard:
         return transcript, astray
     passages = [] if strict else _passages(match)
-    has_wildcard = passages or transcript.vocabulary.wildcard in transcript.labels
-    if has_wildcard and frames * len(transcript.labels) > _CONFINED_CELLS:
-        astray = _frames_without_wildcards(match, passages)
+    if passages or transcript.vocabulary.wildcard in transcript.labels:
+        astray = frames_astray(match, passages)
     if passages:
         ends = hearing.labels[[0, -1]].tolist()
         transcript = transcript.with_parts(_marked(match, passages), frames, ends)
@@ -59,13 +54,22 @@ def _passages(match: Match) -> list[Stretch]:
             found += _passages_in(match, match.between_anchors(n, n + (1 if is_long[n + 1] else 2)))
     kept = written[-1] - sum(len(match.letters(passage)[0]) for passage in found)
     enough = max(2 * match.word_letters, _LEAST_KEPT * min(written[-1], heard[-1]))
-    return found if kept >= enough else []
+    if kept < enough:
+        return []
+    for n, passage in enumerate(found):
+        lowest = found[n - 1].last + 1 if n else 0
+        highest = found[n + 1].first - 1 if found[n + 1 :] else len(match.transcript.parts)
+        found[n] = slid(match, passage, lowest, highest)
+    return found
 
 
 def _passages_in(match: Match, stretch: Stretch) -> Iterator[Stretch]:
-    passage = middle(match, stretch)
-    keys = [part.key for part in match.parts(passage) if part.role not in OPEN_ROLES]
-    unread, extra = match.as_words(keys), match.heard_words(passage)
+    passage = without_numbers(match, middle(match, stretch))
+    extra = match.heard_words(passage)
+    # A word that cannot be spelled may be any speech, but not none.
+    counted = ("spelled", "guessed") if extra else ("spelled", "guessed", "unchecked")
+    keys = [part.key for part in match.parts(passage) if part.role in counted]
+    unread = match.as_words(keys)
     if extra >= FEWEST_WORDS and any(part.role == "wildcard" for part in match.parts(stretch)):
         return  # The user has said where the speech without text is.
     # Words that both have do not count, so that two slips close together are no passage.
@@ -121,18 +125,3 @@ def _marked(match: Match, passages: list[Stretch]) -> list[Part]:
             marked.append(Part(place, place, heard, "untranscribed", wildcard, delimited))
         parts[passage.first : passage.last] = marked
     return parts
-
-
-def _frames_without_wildcards(match: Match, passages: list[Stretch]) -> Array:
-    """The frames that are more than two words from any stretch with a wildcard."""
-    stretches, anchored = list(passages), match.anchors[:, 0].copy()
-    for place, part in enumerate(match.transcript.parts):
-        if part.role in OPEN_ROLES:
-            before, after = anchored.searchsorted(place) - 1, anchored.searchsorted(place, "right")
-            stretches.append(match.between_anchors(int(before), int(after)))
-    astray = np.ones(len(match.emissions.best), bool)
-    for _, _, first, last in stretches:
-        astray[match.frames(Stretch(0, 0, max(first - 2, 0), min(last + 2, len(match.units))))] = (
-            False
-        )
-    return astray

@@ -80,7 +80,7 @@ def read_vocabulary(
         )
     if blank is None and likely_blank != usual.blank:
         usual = _by_activity(layouts, share, named)
-    if isinstance(transcript, str) and is_cipher(collapse(best, usual.blank), transcript):
+    if isinstance(transcript, str) and is_cipher(collapse(best, busiest), transcript):
         raise ValueError(
             "the model reads the transcript letter for letter, but in other classes than the "
             "vocabulary gives; its tokens are in another order, or a line is missing or extra"

@@ -17,7 +17,8 @@ Leaning = Literal["left", "right", "alone"]
 _PAIRS = dict(zip("\"'*_“‘«‹„([{「『（《〈【", "\"'*_”’»›“)]}」』）》〉】", strict=True))
 _CLOSERS = frozenset(_PAIRS.values())
 _PAUSE_MARKS = regex.compile(r"[,;:，、；：]")
-_CLOSING = regex.compile(r"[,.;:!?)]")
+_CLOSING = regex.compile(r"[,.;:!?)]|'(?:s|t|d|m|ll|re|ve)?$", regex.IGNORECASE)
+_QUOTED_CRY = regex.compile(r"[?!][\"'”’»]")  # As before "said he".
 _HYPHENS = ("-", "‐", "‑", "/")
 # Where a word was taken out and its spaces were left: "young , sir", or "an  disposed".
 _HOLE = regex.compile(r"(?<=^ )(?= \Z|[,.;:!?)\]”’]|-\Z)|(?<=^-|[(\[“‘])(?= \Z)")
@@ -70,7 +71,9 @@ class Rewriter:
         if index == 0:
             return True
         stopped = ends_sentence(self._typed(index - 1)[-1:] + self._before(index))
-        return stopped and self.parts[index - 1].role != "guessed"
+        following = self._typed(index)[:1] if index < len(self.parts) else ""
+        goes_on = _QUOTED_CRY.search(self._before(index)) and following.islower()
+        return stopped and not goes_on and self.parts[index - 1].role != "guessed"
 
     @cached_property
     def _own_spellings(self) -> dict[str, str]:
@@ -227,7 +230,7 @@ class Rewriter:
         wider = max(spaces, key=lambda space: (space.count("\n"), len(space.strip()), bool(space)))
         if all(spaces) or "\n" in wider:
             return wider
-        tight = closing.endswith(("—", "–")) or run_together(
+        tight = closing.endswith(("—", "–")) or not self._space(
             self._typed(first - 1), self._typed(last)
         )
         return "" if tight else wider

@@ -169,7 +169,8 @@ class Speller:
             return [*options, self.said_as("and", start, end, "guessed")]
         if long_forms := ABBREVIATIONS.get(core.lower().rstrip(".")):
             cased = [form.capitalize() if core.istitle() else form for form in long_forms]
-            return [*(self.said_as(form, start, end, "guessed") for form in cased), *options]
+            as_typed = [tuple(part._replace(role="guessed") for part in one) for one in options]
+            return [*(self.said_as(form, start, end, "guessed") for form in cased), *as_typed]
         if _SOME_ABBREVIATION.fullmatch(word) and options[0][0].role == "spelled":
             return [tuple(part._replace(role="guessed") for part in options[0])]
         return options
@@ -252,6 +253,9 @@ def _parts(word: str, letters: list[_Letter]) -> Iterator[Part]:
     """Some letters as parts: cut at the breaks, and without what is silent at their ends."""
     groups: list[list[_Letter]] = [[]]
     for letter in letters:
+        in_number = word[letter.start - 1 : letter.end + 1 : 2].isdigit() and letter.end < len(word)
+        if letter.breaks and in_number and groups[-1] and groups[-1][-1].form is None:
+            continue  # As in 1,250.5
         if letter.breaks:
             groups += [[letter], []] if letter.form else [[]]
         elif letter.form != "":

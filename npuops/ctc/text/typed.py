@@ -12,6 +12,8 @@ Stretch = tuple[int, int]  # Of the text.
 
 _EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3})(?=[^\s*])([^*\n]*[^\s*])\1(?![\w*])")
 _BETWEEN_BARS = re.compile(r"[^|\s](?:[^|\n]*[^|\s])?")
+_INNER_STOP = re.compile(r"\.(?= +\w|,)")
+_BROKEN_WORD = re.compile(r"[-\u00ad] *\r?\n *")
 _SILENT_STAR = "⁎"  # Stands in for the asterisks of **emphasis**, which are punctuation.
 _MOSTLY_TOKENS = 0.8
 
@@ -137,5 +139,12 @@ def _chosen_parts(matches: Sequence[re.Match[str]], speller: Speller) -> list[Pa
         readings, at = readings_of(match[0]), match.start()
         before = parts[-1].key if parts else ""
         for start, end, key, role, *_ in chosen(match[0], before) if readings[1:] else readings[0]:
-            parts.append(Part(at + start, at + end, key, role))
+            part = Part(at + start, at + end, key, role)
+            if role == "guessed" and _INNER_STOP.match(match.string, part.end):
+                part = part._replace(end=part.end + 1)  # The stop is the abbreviation's own.
+            broken = parts and _BROKEN_WORD.fullmatch(match.string, parts[-1].end, part.start)
+            if broken and space + parts[-1].key + key + space in heard:
+                first = parts.pop()
+                part = part._replace(start=first.start, key=first.key + key)
+            parts.append(part)
     return parts
