@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Self, TypeAlias
 
-from .control import Variable, branch, loop
-from .lanes import LANES, Lanes, Value, first_lanes, minimum, where
+from .control import Variable, loop
+from .lanes import LANES, Lanes, Value, first_lanes, where
 from .memory import Memory
 
 Merge: TypeAlias = Callable[[Lanes, Lanes], Lanes]
@@ -80,27 +80,6 @@ class Along(Block):
     result_step: Value
 
     def reduce(self, merge: Merge, identity: float) -> Lanes:
-        if self.term:
-            return self._one_by_one(merge, identity)
-        short = (self.step == 1) & (self.depth >= LANES) & (self.depth < _CHAINS * LANES)
-        return branch(
-            short & (self.results == LANES),
-            lambda: self._all_at_once(merge, identity),
-            lambda: self._one_by_one(merge, identity),
-        )
-
-    def _all_at_once(self, merge: Merge, identity: float) -> Lanes:
-        """Contiguous runs that are too short to repay a loop each."""
-        starts = [self.start + self.result_step * j for j in range(LANES)]
-        totals = [Variable(self.x.read(start)) for start in starts]
-        for i in loop(LANES, self.depth, LANES):
-            place = minimum(i, self.depth - LANES)  # The last vector overlaps the one before it.
-            seen = first_lanes(i - place)
-            for total, start in zip(totals, starts, strict=True):
-                total.value = merge(where(seen, identity, self.x.read(start + place)), total.value)
-        return _merge_lanes(merge, [total.value for total in totals])
-
-    def _one_by_one(self, merge: Merge, identity: float) -> Lanes:
         totals = self.x.on_stack(LANES * LANES, self.x.zeros().dtype)
         arrays = [self.x.on_stack(LANES, lanes.dtype) for lanes in self.given]
         for array, lanes in zip(arrays, self.given, strict=True):

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import as_strided
 from ..._util.dtypes import BOOL, FLOAT32, INT64, Array, DType
 from .control import Variable, branch, loop
 from .halves import BFLOAT16_BITS, FLOAT16_BITS, narrow, widen
-from .lanes import LANES, Lanes, Value, minimum, part_type, parts_of
+from .lanes import LANES, Lanes, Value, part_type, parts_of, where
 
 _CACHE_LINE = 64  # Bytes.
 
@@ -133,14 +133,19 @@ class Memory:
     def store(self, start: Value, step: Value, count: Value, lanes: Lanes) -> None:
         """Write up to `count` lanes, `step` apart."""
         builder, stored, parts = start.builder, self._encode(lanes), parts_of(self.dtype)
-        with builder.if_else(((step == 1) & (count >= LANES)).llvm, True) as (at_once, singly):
-            with at_once:
-                self._write(start, stored)
-            with singly:
-                for lane in loop(0, minimum(count, LANES)):
-                    for part in range(parts):
-                        number = builder.extract_element(stored.llvm, (lane * parts + part).llvm)
-                        builder.store(number, self._pointer(start + lane * step, part))
+
+        def put(lane: Value) -> None:
+            for part in range(parts):
+                number = builder.extract_element(stored.llvm, (lane * parts + part).llvm)
+                builder.store(number, self._pointer(start + lane * step, part))
+
+        with builder.if_then(((count >= LANES) & (step == 1)).llvm, likely=True):
+            self._write(start, stored)
+        with builder.if_then(((count >= LANES) & (step != 1)).llvm):
+            for n in range(LANES):
+                put(start.like(n))
+        for lane in loop(0, where(count < LANES, count, 0)):
+            put(lane)
 
     def prefetch(self, index: Value) -> None:
         """Start to bring array[index] into the cache. Any index is safe, as nothing is read."""
