@@ -24,6 +24,7 @@ site: .venv/has-base
 bench: .venv/has-bench
 	$(BIN)/python benchmarks/operators.py $(ARGS)
 	$(BIN)/python benchmarks/tools.py
+	$(BIN)/python benchmarks/debugger.py
 	$(BIN)/python benchmarks/alignment.py
 
 $(BIN)/python:

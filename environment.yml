@@ -4,9 +4,10 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
+  - anywidget>=0.11
   - ipywidgets>=8.1
   - jupyterlab>=4.2
-  - matplotlib-base>=3.9
+  - matplotlib-base>=3.11
   - ml_dtypes>=0.5
   - numba>=0.61
   - numpy>=2.0

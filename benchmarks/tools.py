@@ -72,11 +72,10 @@ def moving(explorer: workbook.Explorer, control: str, *values: Any) -> Callable[
 
 
 def explorers(scale: int) -> Timed:
-    x, (emissions, text, audio) = (
+    x, (emissions, text, _) = (
         np.random.default_rng(0).random((4 * scale, 16, 512)),
         speech(scale),
     )
-    view = workbook.debug_ctc(emissions, text, vocab=CLIP.vocab, audio=audio)
     runs = workbook.compare_runs(emissions, np.roll(emissions, 1, 0), text, vocab=CLIP.vocab)
     yield "redraw rounding", moving(workbook.explore_rounding(x), "power", -3, 5)
     yield (
@@ -98,9 +97,6 @@ def explorers(scale: int) -> Timed:
     )
     yield "redraw precision", moving(workbook.explore_precision(x), "length", 16, 256)
     yield "redraw two runs", moving(runs, "frame", 9, 199)
-    yield "redraw debugger, frame", moving(view, "frame", 9, 199)
-    yield "redraw debugger, layer", moving(view, "layer", "alpha", "gradient")
-    yield "realign debugger, text", moving(view, "text", text.replace("WARM", "COLD", 1), text)
 
 
 def peak_mib(call: Callable[[], Any]) -> float:

@@ -242,8 +242,7 @@ def test_json_csv_and_ctm_read_back(nasty):
 def test_pictures_and_pages_keep_text_as_text(nasty):
     assert Image.open(saved(".png")).width > 900
     page = saved(".html").read_text("utf-8")
-    assert page.count("<script>") == 1
-    assert "&lt;script&gt;" in page
+    assert "<script>" not in page
     assert "<script>" not in nasty._repr_html_()
 
 

@@ -26,6 +26,7 @@ HOMES = {
     "llvmlite": "kernels",
     "matplotlib": "workbook",
     "ipywidgets": "workbook",
+    "anywidget": "workbook",
     "torch": None,
 }
 MODULES = [

@@ -1,7 +1,7 @@
 """Sound that goes with emissions."""
 
-import io
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -30,13 +30,11 @@ class Audio:
         """The samples from one time to another."""
         return self.samples[max(0, round(start * self.rate)) : max(0, round(end * self.rate))]
 
-    def wav(self, start: float = 0, end: float | None = None) -> bytes:
-        """A stretch of it as a 16-bit WAV file."""
-        out = io.BytesIO()
-        soundfile.write(
-            out, self.between(start, self.seconds if end is None else end), self.rate, format="WAV"
-        )
-        return out.getvalue()
+    @cached_property
+    def peak(self) -> float:
+        """The largest amplitude, or 1 in silence."""
+        peak = float(max(np.fmax.reduce(self.samples), -np.fmin.reduce(self.samples)))
+        return peak if 0 < peak < np.inf else 1.0
 
     def __repr__(self) -> str:
         return f"<Audio: {self.seconds:.2f} s at {self.rate:,} Hz>"

@@ -63,6 +63,9 @@ def add_to(commands: Any) -> None:
         "--audio", type=Path, metavar="WAV", help="the recording, for .png and .html"
     )
     parser.add_argument(
+        "--image", type=Path, metavar="PNG", help="the line that was read, for .png and .html"
+    )
+    parser.add_argument(
         "--frame-seconds",
         type=float,
         metavar="S",
@@ -117,7 +120,8 @@ def _align(options: Namespace) -> int:
     output = options.output
     if output and output.suffix.lower() not in map(str.lower, _OUTPUTS):
         raise ValueError(f"{output.name} has no known suffix; use {', '.join(_OUTPUTS)}")
-    protect_inputs(output, options.file, options.vocab, options.text_file, options.audio)
+    inputs = options.file, options.vocab, options.text_file, options.audio, options.image
+    protect_inputs(output, *inputs)
     scores, transcript, arguments = _read(options)
     arguments |= {"audio": options.audio, "spoken": dict(options.spoken), "strict": options.strict}
     source, *others = sources_of(scores, transcript, **arguments)
@@ -129,8 +133,10 @@ def _align(options: Namespace) -> int:
     alignment = source.aligned(source.transcript)
     if output and output.suffix.lower() in (".png", ".html"):
         from ..workbook.debugger import Debugger
+        from ..workbook.debugger.given import Given, encoding_of
 
-        Debugger([source], alignment).save(output)
+        encoding = options.text_file and encoding_of(options.text_file)
+        Debugger([Given(source, options.image, encoding)], alignment).save(output)
     elif output:
         alignment.save(output)
     review = review_alignment(alignment)

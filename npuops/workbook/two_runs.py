@@ -1,28 +1,52 @@
 """Two runs of one utterance side by side: two checkpoints, or float32 against float16."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .._util.report import Block, Table, plural
+from .._util.report import Block, Table, plural, shortened
 from ..ctc import align
-from . import timeline
-from .lettering import key, shortened
-from .look import BLUE, ORANGE, new_figure, panel
+from ..ctc.text.listings import Vocab
+from .debugger import strips as draw
+from .debugger.fonts import choose_fonts
+from .debugger.scene import FIRST_SPAN, strips_of, window_around, written_words
 from .shell import Explorer, ladder, slider
+
+_SPANS = 5, 10, 20, 40, 80, 150, 300, 600, 1500, 6000, 30_000
+_HEIGHTS = {"words": 0.3, "forced": 0.36, "regret": 0.45}  # Inches.
 
 
 def compare_runs(
-    first: Any,
-    second: Any,
-    transcript: Any,
+    first: ArrayLike,
+    second: ArrayLike,
+    transcript: str | ArrayLike,
     *,
-    vocab: Any = None,
+    vocab: Vocab | None = None,
     blank: int | None = None,
     frame_seconds: float | None = None,
     names: tuple[str, str] = ("first", "second"),
 ) -> Explorer:
-    """Align one transcript to two sets of emissions, and show the loss and the words that moved."""
+    """Align one transcript to two sets of emissions, and show the loss and the words that moved.
+
+    Parameters
+    ----------
+    first, second : array_like, shape (T, C)
+    transcript, vocab, blank, frame_seconds
+        As for `ctc.align`.
+    names : (str, str)
+
+    Returns
+    -------
+    Explorer
+        With the controls `frame` and `zoom`. What differs between the runs is orange.
+
+    Examples
+    --------
+    >>> from npuops import samples, workbook
+    >>> clip = samples.speech("austen_0880")
+    >>> halved = clip.emissions.astype("float16")
+    >>> workbook.compare_runs(clip.emissions, halved, clip.text, vocab=clip.vocab)
+    first -> second: loss 0.03 -> 0.03 (+0.00); 0 of 8 words moved
+    """
     a, b = (
         align(run, transcript, vocab=vocab, blank=blank, frame_seconds=frame_seconds)
         for run in (first, second)
@@ -34,10 +58,7 @@ def compare_runs(
         )
     shifts = b.word_edges - a.word_edges
     moved = sorted(np.flatnonzero(shifts.any(1)).tolist(), key=lambda i: -np.abs(shifts[i]).max())
-    if a.loss is None or b.loss is None:
-        change = f"best path {a.score:.2f} -> {b.score:.2f} ({b.score - a.score:+.2f})"
-    else:
-        change = f"loss {a.loss:.2f} -> {b.loss:.2f} ({round(b.loss - a.loss, 2) + 0.0:+.2f})"
+    change = f"loss {a.loss:.2f} -> {b.loss:.2f} ({round(b.loss - a.loss, 2) + 0.0:+.2f})"
     said: list[Block] = [
         f"{names[0]} -> {names[1]}: {change}; {len(moved)} of {plural(len(a.words), 'word')} moved"
     ]
@@ -45,32 +66,31 @@ def compare_runs(
         rows = [(a.words[i].text, a.words[i].start, *(f"{n:+}" for n in shifts[i])) for i in moved]
         said.append(Table(("word", "at frame", "start moved by", "end moved by"), rows, most=5))
 
-    figure = new_figure(3.5)
-    strips = ((0, 0.3), (0.33, 0.36), (0.78, 0.4))
-    axes = [
-        [panel(figure, 0.95, top + offset, 7.45, height, bare=True) for offset, height in strips]
-        for top in (0.32, 1.82)
-    ]
+    runs = [(strips_of(run), written_words(run)) for run in (a, b)]
+    for _, words in runs:
+        for rank, i in enumerate(moved):
+            words[i].suspect = rank
+    figure, axes = draw.stacked(
+        {f"{name} {n}": height for n in range(2) for name, height in _HEIGHTS.items()}
+    )
 
-    def draw(frame: int, zoom: int) -> list[Block]:
-        view = timeline.window_around(frame, zoom, frames)
-        for run, name, (words, path, regret) in zip((a, b), names, axes, strict=True):
-            timeline.draw_words(words, run, view, set(moved), shortened(name, 11))
-            timeline.draw_path(path, run, run.path, view, "forced", a.path != b.path)
-            timeline.draw_regret(regret, run, view)
-            timeline.cursor(regret, frame)
-        timeline.time_axis(axes[1][2], view, a.frame_seconds)
-        key(axes[0][0], {"differs between the runs": ORANGE, "the same": BLUE})
+    def redraw(frame: int, zoom: int) -> list[Block]:
+        view = window_around(frame, zoom, frames)
+        for n, (strips, words) in enumerate(runs):
+            for name in _HEIGHTS:
+                title = shortened(names[n], 11) if name == "words" else name
+                draw.name_strip(axes[f"{name} {n}"], title, view)
+            draw.words(axes[f"words {n}"], words, view)
+            draw.path(axes[f"forced {n}"], strips, strips.forced, a.path != b.path, view)
+            draw.regret(axes[f"regret {n}"], strips, view)
+            draw.cursor(axes[f"regret {n}"], frame)
+        draw.time_axis(axes["regret 1"], a.frame_seconds, view)
+        choose_fonts(figure)
         return said
 
-    start = a.words[moved[0]].start if moved else 0
-    return Explorer(
-        figure,
-        draw,
-        {
-            "frame": slider("frame", start, 0, frames - 1),
-            "zoom": ladder(
-                "frames in view", timeline.zoom_steps(frames), timeline.first_zoom(frames)
-            ),
-        },
-    )
+    spans = [*(span for span in _SPANS if span < frames), frames]
+    controls = {
+        "frame": slider("frame", a.words[moved[0]].start if moved else 0, 0, frames - 1),
+        "zoom": ladder("frames in view", spans, max(s for s in spans if s <= FIRST_SPAN)),
+    }
+    return Explorer(figure, redraw, controls)

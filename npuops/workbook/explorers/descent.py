@@ -12,10 +12,10 @@ from ...ctc.text.layouts import read_vocabulary
 from ...ctc.text.transcript import labels_for_loss
 from ...ctc.text.vocabulary import Vocabulary
 from ...ops.ctc_loss import ctc_loss_and_grad
+from ..debugger.scene import BLANK_SIGN
 from ..lettering import caption, write
 from ..look import BLUE, RED, new_figure, panel, picture, shades
 from ..shell import Explorer, entry, ladder
-from ..timeline import BLANK_SIGN
 
 _STEPS = (0, 1, 2, 3, 5, 8, 12, 20, 30, 50, 80, 120)
 _RATE, _BIAS_RATE = 0.5, 8.0

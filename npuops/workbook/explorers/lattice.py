@@ -9,10 +9,10 @@ from ... import ctc
 from ...ctc.emissions import read_emissions
 from ...ctc.text.layouts import read_vocabulary
 from ...ctc.text.transcript import labels_for_loss
+from ..debugger.scene import BLANK_SIGN, window_around
 from ..lettering import caption, write
 from ..look import ORANGE, PALE, RED, boxes, new_figure, number, panel, shades
 from ..shell import Explorer, choice, entry, slider
-from ..timeline import BLANK_SIGN, window_around
 
 _MOST_FRAMES, _MOST_STATES = 10, 11
 _TITLES = {

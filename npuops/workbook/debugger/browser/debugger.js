@@ -1,0 +1,620 @@
+// The debugger's controls. A `host` stands for Python: the kernel in widget.js, or page.js.
+
+import { clamp, element, firstWhere, Rows } from "./common.js";
+import { Change, edited } from "./edits.js";
+import { listenToPointer, onKey } from "./input.js";
+import { decoded, Player } from "./sound.js";
+import { MOST_WORDS, Timeline } from "./timeline.js";
+import { tipAt } from "./tips.js";
+import { Transcript } from "./transcript.js";
+import { Parts } from "./wire.js";
+
+const SETTLE_MS = 150; // After the last move, Python is told of the view.
+const HELP = [
+  "Click a word to hear it, and double-click it to edit it. Drag to pan, and turn the wheel to zoom.",
+  "Keys: Space plays and stops. ← → words. ↑ ↓ suspects. L listens again. A accepts, D dismisses, U undoes. " +
+    "Enter edits the word. + − 0 zoom. , . frames. [ ] items.",
+  "In the text, orange is a suspect, a dashed box is speech that has no text, a struck word was not read, " +
+    "and a dotted one could not be checked.",
+  "In the lattice, green is the best path, grey is unreachable, and a dashed row is a blank that cannot be skipped.",
+];
+
+export class Debugger {
+  constructor(parent, host) {
+    Object.assign(this, { host, word: null, editor: null, busy: false, pointer: null, item: null });
+    this.player = new Player(() => this.refresh());
+    this.timeline = new Timeline(this);
+    this.transcript = new Transcript();
+    this.build(parent);
+    listenToPointer(this);
+    this.observer = new ResizeObserver(() => this.resized());
+    this.observer.observe(this.timeline.canvas);
+  }
+
+  build(parent) {
+    const ui = (this.ui = {}),
+      add = (name, tag, ...children) => (ui[name] = element(tag, name, ...children));
+    const button = (name, ...rest) => (ui[name] = this.button(name, ...rest));
+    const header = element(
+      "tr",
+      "",
+      ...["item", "verdict", "loss", "WER", "edits or problem"].map((name) =>
+        element("th", "", name),
+      ),
+    );
+    this.root = element(
+      "div",
+      "npuops-debugger tex2jax_ignore mathjax_ignore",
+      add(
+        "batch",
+        "div",
+        add("caption", "p"),
+        add(
+          "items",
+          "div",
+          element("table", "", element("thead", "", header), add("rows", "tbody")),
+        ),
+      ),
+      add("headline", "p"),
+      add("warnings", "div"),
+      add(
+        "tools",
+        "div",
+        button("play", "Play", "Play from the cursor (Space)", () => this.playOrStop()),
+        button("out", "−", "Zoom out (−)", () => this.zoom(2)),
+        button("in", "+", "Zoom in (+)", () => this.zoom(0.5)),
+        button("whole", "All", "Show all frames (0)", () => this.zoom(Infinity)),
+        element("span", "waiting aside", "Waiting for Python…"),
+        button("undo", "Undo", "Undo (U)", () => this.act({ ask: "undo" })),
+        button("rewrite", "Edit text", "Edit the whole text", () => this.editAll()),
+        element(
+          "span",
+          "group",
+          button("txt", "Save .txt", "The corrected text", () => this.save(".txt")),
+          button("srt", "Save .srt", "Subtitles", () => this.save(".srt")),
+          button("vtt", "Save .vtt", "Subtitles for the web", () => this.save(".vtt")),
+        ),
+      ),
+      add("timeline", "div", this.timeline.canvas, add("tip", "div")),
+      add("layers", "div"),
+      add("alert", "p"),
+      element("div", "panes", add("writing", "div", this.transcript.pane), add("suspects", "ol")),
+      element(
+        "details",
+        "aside",
+        element("summary", "", "Keys, marks and notes"),
+        ...HELP.map((line) => element("p", "", line)),
+        add("notes", "p"),
+      ),
+    );
+    ui.tools.className = ui.layers.className = "bar";
+    ui.caption.className = "aside";
+    ui.undo.classList.add("apart");
+    ui.tip.hidden = true;
+    ui.headline.setAttribute("role", "status");
+    ui.alert.setAttribute("role", "alert");
+    this.suspectRows = new Rows(ui.suspects, ui.suspects);
+    this.itemRows = new Rows(ui.items, ui.rows);
+
+    this.root.tabIndex = 0;
+    this.root.dataset.lmSuppressShortcuts = "true"; // Or JupyterLab would take A and D for its own.
+    this.root.addEventListener("keydown", (event) => onKey(this, event));
+    this.root.addEventListener(
+      "transitionend",
+      (event) => event.target === this.root && this.resized(),
+    );
+    parent.append(this.root);
+  }
+
+  button(name, text, title, action) {
+    const button = Object.assign(element("button", name, text), { title, type: "button" });
+    button.addEventListener("click", (event) => {
+      event.stopPropagation();
+      // By the second click of a double click, another suspect's button is in this place.
+      if (event.detail < 2 || !button.closest(".suspects")) action();
+      if (event.detail || button.closest(".suspects")) this.focus(); // So that Space plays.
+    });
+    return button;
+  }
+
+  focus() {
+    (this.editor?.field ?? this.root).focus({ preventScroll: true });
+  }
+
+  close() {
+    this.player.stop();
+    this.player.context?.close();
+    this.observer.disconnect();
+  }
+
+  // What Python says.
+
+  show({ rules, revision, item, can_undo, scene, parts }, view) {
+    const fetch = (name) => this.host.ask({ ask: "part", revision: this.revision, name });
+    if (item !== this.item) {
+      this.player.stop();
+      this.sounds = new Parts(
+        (name) => fetch(name).then(decoded),
+        () => this.redraw(),
+      );
+      this.image = null;
+      if (scene.strips?.image) {
+        createImageBitmap(new Blob([scene.strips.image])).then((image) => {
+          if (item === this.item) this.image = image;
+          this.redraw();
+        });
+      }
+    }
+    for (const [name] of this.sounds.asked)
+      if (!this.sounds.ready.has(name)) this.sounds.asked.delete(name);
+    const unsent = this.editor && !this.busy && this.isDirty ? this.editor.field.value : null;
+    this.closeEditor();
+    Object.assign(this, {
+      rules,
+      revision,
+      item,
+      scene,
+      canUndo: can_undo,
+      frames: scene.strips?.greedy.length ?? 0,
+    });
+    this.parts = new Parts(fetch, () => this.redraw());
+    for (const name in parts) this.parts.keep(name, parts[name]);
+
+    const { ui } = this;
+    ui.headline.textContent = scene.headline;
+    ui.warnings.replaceChildren(...scene.warnings.map((line) => element("p", "", line)));
+    ui.notes.textContent = scene.notes.join(" ");
+    ui.alert.textContent =
+      unsent === null
+        ? ""
+        : `The text was changed from Python, so your typing was not applied: ${unsent}`;
+    ui.timeline.hidden = ui.layers.hidden = ui.tools.hidden = !scene.strips;
+    this.itemRows.select(this.itemRows.items.findIndex((row) => row.index === item));
+    if (scene.strips) this.timeline.lay();
+    this.showText(scene, view);
+  }
+
+  showText(scene, view) {
+    this.scene = scene;
+    this.ui.suspects.hidden = !scene.suspects.length;
+    this.transcript.show(scene);
+    this.suspectRows.show(scene.suspects, (suspect, number) => this.suspectRow(suspect, number));
+    this.look(view);
+  }
+
+  showTable(table) {
+    this.ui.batch.hidden = !table;
+    this.ui.caption.textContent = table?.caption ?? "";
+    this.itemRows.show(table?.rows ?? [], ({ index, name, verdict, loss, wer, reason }) => {
+      const cells = [
+        element("bdi", "", name),
+        element("span", `verdict ${verdict}`, verdict),
+        loss,
+        wer,
+        reason,
+      ];
+      const row = Object.assign(
+        element("tr", "", ...cells.map((cell) => element("td", "", cell))),
+        { title: reason },
+      );
+      row.addEventListener("click", () => this.act({ ask: "open", item: index }));
+      return row;
+    });
+    this.itemRows.select(this.itemRows.items.findIndex((row) => row.index === this.item));
+  }
+
+  look({ start, span, frame, layer, suspect }) {
+    this.view = { start, span, frame, layer, suspect };
+    const { words } = this.scene,
+      own = words.findIndex((word) => suspect !== null && word.suspect === suspect);
+    this.word = own >= 0 ? own : this.wordAt(frame);
+    this.showLayers();
+    this.showSelection();
+    if (this.frames) this.paint();
+  }
+
+  suspectRow({ verdict, old, new: heard, gain, sound }, number) {
+    const [was, is] = [old, heard].map((text) => element("bdi", "", text));
+    const edit = old && heard ? [was, " → ", is] : old ? ["delete ", was] : ["insert ", is];
+    const row = element(
+      "li",
+      "",
+      element("span", `verdict ${verdict}`, verdict),
+      element("span", "edit", ...edit, " ", element("span", "aside gain", gain)),
+      element(
+        "span",
+        "group",
+        sound
+          ? this.button("listen", "Listen", "Listen (L)", () => this.selectSuspect(number))
+          : "",
+        this.button("accept", "Accept", "Make this edit (A)", () => this.decide("accept", number)),
+        this.button("dismiss", "Dismiss", "Keep the text (D)", () =>
+          this.decide("dismiss", number),
+        ),
+      ),
+    );
+    row.addEventListener("click", () => this.selectSuspect(number));
+    return row;
+  }
+
+  showLayers() {
+    const { layers } = this.rules,
+      { title, low, high } = layers[this.layer];
+    const buttons = Object.keys(layers)
+      .filter((name) => name === "emissions" || this.scene.strips?.aligned)
+      .map((name) => {
+        const button = this.button("", name, layers[name].title, () => {
+          this.move({ layer: name });
+          this.showLayers();
+        });
+        button.setAttribute("aria-pressed", name === this.layer);
+        return button;
+      });
+    const scale = element(
+      "span",
+      "scale",
+      low,
+      element("i", low < 0 && high > 0 ? "signed" : ""),
+      high,
+    );
+    this.ui.layers.replaceChildren(...buttons, element("span", "aside apart", `${title} `, scale));
+  }
+
+  showSelection() {
+    const { word, transcript } = this;
+    transcript.light("selected", word ?? 0, word === null ? 0 : word + 1);
+    transcript.reveal(word);
+    this.suspectRows.select(this.view.suspect);
+    this.refresh();
+  }
+
+  /** Bring the buttons up to date. */
+  refresh() {
+    const {
+      ui,
+      scene: { strips },
+    } = this;
+    ui.play.hidden = !strips?.loudness;
+    ui.play.textContent = this.player.run ? "Stop" : "Play";
+    ui.undo.disabled = !this.canUndo;
+    ui.rewrite.hidden = !this.host.realigns;
+    ui.rewrite.textContent = this.editor?.whole ? "Apply text" : "Edit text";
+    ui.srt.hidden = ui.vtt.hidden = !(strips?.aligned && strips.frame_seconds);
+    this.redraw();
+  }
+
+  // What is where.
+
+  get layer() {
+    return this.scene.strips?.aligned ? this.view.layer : "emissions";
+  }
+  get detailed() {
+    return this.view.span <= this.rules.most_cell_frames;
+  }
+  get selection() {
+    return this.scene.suspects[this.view.suspect] ?? this.scene.words[this.word];
+  }
+  get soundParts() {
+    return Math.ceil(this.scene.strips.sound_seconds / this.rules.part_seconds);
+  }
+
+  get playhead() {
+    const { seconds } = this.player;
+    return seconds === null ? null : seconds / this.scene.strips.frame_seconds;
+  }
+
+  wordsInView() {
+    const { words } = this.scene,
+      { start, span } = this.view;
+    const stop = firstWhere(words, (word) => word.start >= start + span);
+    return [
+      Math.min(
+        stop,
+        firstWhere(words, (word) => word.end > start),
+      ),
+      stop,
+    ];
+  }
+
+  /** The word that holds a frame, or whose box is within some frames of it. */
+  wordAt(frame, slack = 0) {
+    const { words } = this.scene,
+      next = firstWhere(words, (word) => word.start > frame);
+    let last = next - 1;
+    while (words[last]?.mark === "unread") last--;
+    if (words[last] && frame < words[last].end + slack) return last;
+    return words[next] && frame > words[next].start - slack ? next : null;
+  }
+
+  // Drawing.
+
+  resized() {
+    if (!this.frames) return;
+    this.timeline.resize();
+    this.showSelection();
+    this.paint();
+  }
+
+  redraw() {
+    this.queued ??= requestAnimationFrame(() => {
+      this.queued = null;
+      if (this.frames) this.paint();
+    });
+  }
+
+  paint() {
+    const { playhead, transcript, view } = this;
+    if (
+      playhead !== null &&
+      this.follows &&
+      (playhead > view.start + view.span || playhead < view.start)
+    ) {
+      this.move({ start: playhead - view.span / 20 });
+    }
+    this.timeline.draw();
+    const [first, stop] = this.wordsInView(),
+      playing = playhead === null ? null : this.wordAt(playhead);
+    const few = stop - first <= MOST_WORDS && stop - first < this.scene.words.length;
+    transcript.light("in-view", first, few ? stop : first);
+    if (transcript.light("playing", playing ?? 0, playing === null ? 0 : playing + 1))
+      transcript.reveal(playing);
+    if (this.panned && !this.editor) transcript.reveal((first + stop) >> 1);
+    this.panned = false;
+    this.showTip();
+    if (this.player.run) this.redraw();
+  }
+
+  showTip() {
+    const { tip } = this.ui,
+      lines = this.pointer && !this.drag?.moved ? tipAt(this, this.pointer) : [];
+    tip.hidden = !lines.length;
+    if (tip.hidden) return;
+    tip.replaceChildren(...lines.map((line) => element("p", "", ...line)));
+    const { x, y } = this.pointer,
+      { left, width, height } = this.timeline;
+    tip.style.left = `${clamp(left + x - tip.offsetWidth / 2, 0, left + width - tip.offsetWidth)}px`;
+    tip.style.top = `${y + 20 + tip.offsetHeight > height ? y - tip.offsetHeight - 12 : y + 20}px`;
+  }
+
+  // Moving about.
+
+  move(change) {
+    const view = Object.assign(this.view, change);
+    view.span = Math.min(Math.max(view.span, this.rules.fewest_frames), this.frames);
+    view.start = clamp(view.start, 0, this.frames - view.span);
+    view.frame = clamp(Math.floor(view.frame), 0, this.frames - 1);
+    clearTimeout(this.unsettled);
+    this.unsettled = setTimeout(() => this.settle(), SETTLE_MS);
+    this.redraw();
+  }
+
+  settle() {
+    clearTimeout(this.unsettled);
+    this.host.look({ ...this.view, revision: this.revision });
+  }
+
+  /** Move as the user asks. The transcript follows, and the view stops following the playhead. */
+  pan(change) {
+    Object.assign(this, { panned: true, follows: false });
+    this.move(change);
+  }
+
+  /** Widen the view by a factor, and keep one frame in its place: the cursor, if that is in view. */
+  zoom(factor, anchor) {
+    const { start, span, frame } = this.view;
+    anchor ??= frame >= start && frame < start + span ? frame + 0.5 : start + span / 2;
+    const wanted = Math.min(Math.max(span * factor, this.rules.fewest_frames), this.frames);
+    this.pan({ span: wanted, start: anchor - ((anchor - start) * wanted) / span });
+  }
+
+  select(word, suspect, { start, end }) {
+    const { view } = this,
+      inSight = start >= view.start && end <= view.start + view.span;
+    this.word = word;
+    this.move({
+      suspect,
+      frame: start,
+      start: inSight ? view.start : start - Math.max(view.span / 20, (view.span - end + start) / 2),
+    });
+    this.showSelection();
+  }
+
+  selectWord(index) {
+    const word = this.scene.words[index];
+    if (!word) return;
+    this.select(index, word.suspect, word);
+    this.play(word.sound);
+  }
+
+  selectSuspect(number, plays = true) {
+    const suspect = this.scene.suspects[number],
+      word = this.scene.words.findIndex((word) => word.suspect === number);
+    if (!suspect) return;
+    this.select(word < 0 ? null : word, number, suspect);
+    if (plays) this.play(suspect.sound);
+  }
+
+  selectFrame(frame) {
+    this.select(null, null, { start: Math.floor(frame), end: Math.floor(frame) + 1 });
+  }
+
+  stepWord(step) {
+    const next = firstWhere(this.scene.words, (word) => word.start > this.view.frame);
+    this.selectWord(this.word === null ? next - (step < 0) : this.word + step);
+  }
+
+  stepSuspect(step) {
+    const count = this.scene.suspects.length;
+    this.selectSuspect(((this.view.suspect ?? (step > 0 ? -1 : 0)) + step + count) % count);
+  }
+
+  stepItem(step) {
+    const rows = this.itemRows.items,
+      row = rows[rows.findIndex(({ index }) => index === this.item) + step];
+    if (row) this.act({ ask: "open", item: row.index });
+  }
+
+  // Sound.
+
+  play(stretch) {
+    this.player.stop();
+    const { frame_seconds, sound_seconds } = this.scene.strips;
+    const [start, end] = (stretch ?? [0, 0]).map((frame) =>
+      Math.min(frame * frame_seconds, sound_seconds),
+    );
+    if (!(start < end)) return;
+    this.follows = true;
+    this.player.play(this.sounds, this.rules.part_seconds, start, end).catch((error) => {
+      this.player.stop();
+      this.ui.alert.textContent = `Cannot play: ${error.message}`;
+    });
+  }
+
+  listen() {
+    this.play(
+      this.selection?.sound ?? this.scene.words[this.wordAt(this.view.frame, Infinity)]?.sound,
+    );
+  }
+
+  playOrStop() {
+    const { playhead, view, selection } = this;
+    if (!this.player.run)
+      return this.play([
+        selection?.start === view.frame && selection.sound ? selection.sound[0] : view.frame,
+        this.frames,
+      ]);
+    this.player.stop();
+    if (playhead !== null) this.move({ frame: playhead });
+  }
+
+  // Changing the text.
+
+  /** Ask Python for something, one request at a time, and never over typing that is not applied. */
+  async act(request, fromEditor = false) {
+    if (this.busy || (!fromEditor && !this.leaveEditor())) return null;
+    this.settle();
+    this.busy = true;
+    this.root.classList.add("busy");
+    this.ui.alert.textContent = "";
+    try {
+      const reply = await this.host.ask({ ...request, revision: this.revision });
+      if (fromEditor) this.closeEditor();
+      return reply;
+    } catch (error) {
+      this.ui.alert.textContent = error.message;
+      return null;
+    } finally {
+      this.busy = false;
+      this.root.classList.remove("busy");
+    }
+  }
+
+  async decide(ask, number) {
+    if (number === null || this.busy || !this.leaveEditor()) return;
+    this.player.stop();
+    this.selectSuspect(number, false); // Undo comes back to this view.
+    const { scene, view } = this,
+      answered = this.act({ ask, suspect: number });
+    if (ask !== "accept" || !this.host.realigns) return;
+    // The edit shows at once, however long the realignment takes. If that fails, it is taken back.
+    const suspect = scene.suspects[number];
+    const preview = edited(scene, new Change(scene.text, suspect.change), suspect).scene;
+    this.showText(preview, { ...view, suspect: null });
+    await answered;
+    if (this.scene === preview) this.showText(scene, view);
+  }
+
+  async save(suffix) {
+    const bytes = await this.act({ ask: "file", suffix });
+    if (!bytes) return;
+    const name = this.itemRows.items.find(({ index }) => index === this.item)?.name ?? "corrected";
+    const href = URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
+    Object.assign(element("a"), { href, download: name + suffix }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  }
+
+  get isDirty() {
+    return this.editor.field.value !== this.editor.before;
+  }
+
+  /** Put a field in the place of an element. `request` gives the request for what was typed. */
+  openEditor(field, text, replaced, request) {
+    Object.assign(field, { value: text, dir: "auto", spellcheck: false });
+    this.editor = {
+      field,
+      replaced,
+      request,
+      before: field.value,
+      whole: field.tagName === "TEXTAREA",
+    };
+    replaced.after(field);
+    replaced.hidden = true;
+    this.refresh();
+    this.focus();
+  }
+
+  editWord(index) {
+    const word = this.scene.words[index];
+    if (!word || word.mark === "missing" || this.busy || !this.leaveEditor()) return;
+    const field = element("input"),
+      { text_start: start, text_end: end } = word;
+    const fit = () => (field.style.width = `${Math.max(3, 0.65 * field.value.length + 2)}em`);
+    field.setAttribute("aria-label", "The word");
+    field.addEventListener("input", fit);
+    this.openEditor(field, word.text, this.transcript.spans[index], (typed) => {
+      const isSpace = (at) => this.transcript.characters[at] === " ";
+      // A word that is deleted takes one of its spaces with it.
+      const change = typed
+        ? [start, end, typed]
+        : isSpace(end)
+          ? [start, end + 1, ""]
+          : [start - isSpace(start - 1), end, ""];
+      return { ask: "change", change };
+    });
+    fit();
+    field.select();
+    reveal(this.transcript.pane, field);
+  }
+
+  editAll() {
+    if (this.editor?.whole) return this.applyEditor();
+    if (this.busy || !this.leaveEditor()) return;
+    const field = element("textarea"),
+      word = this.scene.words[this.word];
+    field.setAttribute("aria-label", "The whole text");
+    this.openEditor(field, this.scene.text, this.transcript.pane, (text) => ({
+      ask: "rewrite",
+      text,
+    }));
+    const caret = this.transcript.between(0, word?.text_start ?? 0).replaceAll("\r\n", "\n").length;
+    field.setSelectionRange(caret, caret);
+    field.blur();
+    this.focus(); // Only a new focus scrolls to the caret.
+  }
+
+  applyEditor() {
+    if (this.isDirty) this.act(this.editor.request(this.editor.field.value), true);
+    else this.closeEditor();
+  }
+
+  /** Close the editor unless that would lose typing. Return whether it is closed. */
+  leaveEditor() {
+    if (this.editor && this.isDirty) {
+      this.ui.alert.textContent = `First apply your typing with ${this.editor.whole ? "Ctrl+Enter" : "Enter"}, or discard it with Esc.`;
+      this.focus();
+    } else this.closeEditor();
+    return !this.editor;
+  }
+
+  closeEditor() {
+    if (!this.editor) return;
+    const { field, replaced } = this.editor,
+      focused = field.matches(":focus");
+    this.editor = null;
+    if (focused) this.focus();
+    field.remove();
+    replaced.hidden = false;
+    this.ui.alert.textContent = "";
+    this.refresh();
+  }
+}

@@ -1,0 +1,292 @@
+"""What there is to see of a whole item: its words, its suspects, and a few numbers a frame.
+
+Places in time are frames, and places in the text are characters. What is too large to hold for
+a whole hour is in `parts`.
+"""
+
+import io
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+from PIL import Image
+
+from ..._util.audio import Audio
+from ..._util.dtypes import Array
+from ..._util.report import shortened
+from ...ctc import Alignment, Edit, Span
+from .examined import Examined
+
+BLANK_SIGN = "ε"
+FIRST_SPAN = 165  # Frames. Up to here, every letter in view can still be read.
+FEWEST_FRAMES = 5
+
+# A model marks a letter with a spike, so the sound begins before it and rings on after it.
+_LEAD_SECONDS, _TAIL_SECONDS = 0.06, 0.5
+_CONTEXT_SECONDS = 1.0  # Played on each side of the place where a passage was not read.
+_MOST_SHOWN = 80  # Characters of an edit.
+
+Stretch = tuple[float, float]
+
+
+def window_around(frame: int, span: int, frames: int) -> range:
+    """`span` frames with this one in the middle, or as near to it as the ends allow."""
+    start = max(0, min(frame - span // 2, frames - span))
+    return range(start, min(frames, start + span))
+
+
+@dataclass(frozen=True)
+class View:
+    """Where the user is looking: `span` frames from `start`, with the cursor at `frame`."""
+
+    start: float = 0
+    span: float = 1
+    frame: int = 0
+    layer: str = "posterior"
+    suspect: int | None = None  # The one that is selected.
+
+    def around(self, frame: int, span: float, frames: int) -> "View":
+        """With the cursor at a frame, and `span` frames around it."""
+        window = window_around(frame, max(round(span), FEWEST_FRAMES), frames)
+        return replace(self, start=window.start, span=len(window), frame=frame)
+
+    @property
+    def frames(self) -> range:
+        """The frames that are in view, if only in part."""
+        return range(int(self.start), int(np.ceil(round(self.start + self.span, 6))))
+
+
+@dataclass
+class Word:
+    """A written word, or speech that is "missing" from the text and so has no characters."""
+
+    text: str
+    text_start: int
+    text_end: int
+    start: int
+    end: int
+    mark: Literal["", "unread", "unchecked", "missing"]
+    tip: str
+    suspect: int | None = None
+    sound: Stretch | None = None
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """An edit on offer."""
+
+    verdict: str
+    old: str
+    new: str
+    gain: str
+    start: int
+    end: int
+    sound: Stretch | None
+    change: tuple[int, int, str]
+
+
+@dataclass(frozen=True, eq=False)
+class Strips:
+    """What is drawn along the time axis. Only `greedy` means anything if it is not `aligned`."""
+
+    aligned: bool
+    frame_seconds: float | None
+    blank: int
+    signs: dict[int, str]
+    greedy: Array
+    forced: Array
+    regret: Array
+    states: Array
+    labels: Array
+    loudness: Array | None  # Each frame's peak, as a share of the highest.
+    sound_seconds: float
+    image: bytes | None  # A PNG.
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """An item that cannot be read has no strips, and one that cannot be aligned has no words."""
+
+    headline: str
+    warnings: list[str]
+    notes: list[str]
+    text: str
+    words: list[Word] = field(default_factory=list)  # In the order of the text, and so of time.
+    suspects: list[Suspect] = field(default_factory=list)
+    strips: Strips | None = None
+
+
+def scene_of(item: Examined) -> Scene:
+    """Decide what an item shows, and what each of its words and suspects plays."""
+    scene = Scene(item.headline, item.warnings, item.notes, item.text)
+    if item.source is None:
+        return scene
+    alignment = item.alignment
+    strips = strips_of(alignment, item.audio, item.image, aligned=not item.problem)
+    if item.problem:
+        return replace(scene, strips=strips)
+
+    words = written_words(alignment)
+    for number, edit in enumerate(item.suspects):
+        for word in words[edit.index : edit.index + edit.count]:
+            word.suspect = number
+    for word in reversed(_missing_words(alignment, item.suspects, words)):
+        words.insert(bisect_left(words, word.text_start, key=lambda w: w.text_start), word)
+
+    sound_of = _sounds(words, alignment) if item.audio else lambda start, end: None
+    suspects = [_suspect(e, item.text, sound_of(e.start, e.end)) for e in item.suspects]
+    for word in words:
+        if word.suspect is not None and item.suspects[word.suspect].count <= 1:
+            word.sound = suspects[word.suspect].sound  # A wrong word sits on a part of the speech.
+        elif word.mark != "unread":
+            word.sound = sound_of(word.start, word.end)
+    return replace(scene, words=words, suspects=suspects, strips=strips)
+
+
+def sign_of(alignment: Alignment, label: int) -> str:
+    """A label as pictures show it, with the blank and the space made visible."""
+    if label == alignment.blank:
+        return BLANK_SIGN
+    return alignment.vocabulary.token(label).replace(" ", "␣") or "␣"
+
+
+def signs_of(alignment: Alignment, *labels: Array) -> dict[int, str]:
+    """The sign of the blank, and of each class in some arrays."""
+    used = np.bincount(np.concatenate([[alignment.blank], *map(np.ravel, labels)]))
+    return {label: sign_of(alignment, label) for label in np.flatnonzero(used).tolist()}
+
+
+def strips_of(
+    alignment: Alignment,
+    audio: Audio | None = None,
+    image: Image.Image | None = None,
+    aligned: bool = True,
+) -> Strips:
+    """The strips of an alignment."""
+    greedy, labels = alignment.emissions.best, alignment.transcript.labels
+    seconds, small = alignment.frame_seconds, np.min_scalar_type(alignment.scores.shape[1])
+    return Strips(
+        aligned=aligned,
+        frame_seconds=seconds,
+        blank=int(alignment.blank),
+        signs=signs_of(alignment, greedy, labels),
+        greedy=greedy.astype(small),
+        forced=alignment.path.astype(small),
+        regret=alignment.regret.astype(np.float32),
+        states=alignment.states.astype(np.int32),
+        labels=labels.astype(small),
+        loudness=_loudness(audio, len(greedy), seconds) if audio and seconds else None,
+        sound_seconds=audio.seconds if audio else 0,
+        image=_png(image) if image else None,
+    )
+
+
+def _png(image: Image.Image) -> bytes:
+    out = io.BytesIO()
+    image.save(out, "PNG")
+    return out.getvalue()
+
+
+@lru_cache(maxsize=1)  # An edit changes everything but this.
+def _loudness(audio: Audio, frames: int, seconds: float) -> Array:
+    edges = (np.arange(frames + 1) * seconds * audio.rate).round().astype(int)
+    samples = audio.samples[: max(edges[-1], 1)]
+    starts = edges[:-1][edges[:-1] < len(samples)]
+    peaks = np.zeros(frames, np.float32)
+    peaks[: len(starts)] = np.fmax(
+        np.fmax.reduceat(samples, starts), -np.fmin.reduceat(samples, starts)
+    )
+    return np.nan_to_num(peaks / audio.peak)
+
+
+def written_words(alignment: Alignment) -> list[Word]:
+    """The words of the text, not yet with their suspects and sounds."""
+    places = alignment.transcript.words.tolist()
+    return [_written(span, *place) for span, place in zip(alignment.words, places, strict=True)]
+
+
+def _written(span: Span, text_start: int, text_end: int) -> Word:
+    place = span.text, text_start, text_end, span.start, span.end
+    if not span.spoken:
+        return Word(*place, "unread", "not spoken")
+    if span.heard is not None:
+        heard = shortened(span.heard, _MOST_SHOWN) or "nothing"
+        return Word(*place, "unchecked", f"not checked; the model heard {heard}")
+    return Word(*place, "", f"confidence {span.confidence:.2f}, regret {span.regret:.1f}")
+
+
+def _missing_words(alignment: Alignment, edits: Sequence[Edit], written: list[Word]) -> list[Word]:
+    """The untranscribed passages, and the words that an edit would insert."""
+    heard: dict[tuple[int, int], tuple[str, int | None]] = {}
+    for span in alignment.untranscribed:
+        over = (n for n, e in enumerate(edits) if e.start < span.end and span.start < e.end)
+        heard[span.start, span.end] = span.text, next(over, None)
+    taken = {number for _, number in heard.values()}
+    for number, edit in enumerate(edits):
+        if edit.kind == "insert" and number not in taken:
+            heard[edit.start, edit.end] = edit.new, number
+
+    missing = []
+    for (start, end), (text, suspect) in sorted(heard.items()):
+        after = bisect_left(written, start + 1, key=lambda word: word.start)
+        # It goes between its neighbours, and there on the line where its edit would put it.
+        earliest = written[after - 1].text_end if after else 0
+        latest = written[after].text_start if after < len(written) else earliest
+        place = earliest if suspect is None else edits[suspect].change.start
+        place = min(max(place, earliest), latest)
+        text = shortened(text, _MOST_SHOWN)
+        missing.append(Word(text, place, place, start, end, "missing", "not in the text", suspect))
+    return missing
+
+
+def _sounds(words: list[Word], alignment: Alignment) -> Callable[[int, int], Stretch | None]:
+    """A function from some frames to the stretch that lets them be heard, and no other word."""
+    seconds, frames = alignment.frame_seconds or 1, len(alignment.path)
+    lead, tail, context = (s / seconds for s in (_LEAD_SECONDS, _TAIL_SECONDS, _CONTEXT_SECONDS))
+    starts = [*sorted(word.start for word in words if word.mark != "unread"), frames]
+
+    def sound_of(start: int, end: int) -> Stretch:
+        if start == end:
+            return max(0, start - context), min(frames, end + context)
+        return max(0, start - lead), min(starts[bisect_left(starts, end)], end + tail)
+
+    return sound_of
+
+
+def _suspect(edit: Edit, text: str, sound: Stretch | None) -> Suspect:
+    old, new = shortened(edit.old, _MOST_SHOWN), shortened(edit.new, _MOST_SHOWN)
+    gain = f"{edit.gain:.1f} nats"
+    change = _narrowed(text, *edit.change)
+    return Suspect(edit.verdict, old, new, gain, edit.start, edit.end, sound, change)
+
+
+def _narrowed(text: str, start: int, end: int, typed: str) -> tuple[int, int, str]:
+    """A change without the neighbours' punctuation, which it only writes again."""
+    while start < end and typed[:1] == text[start] and not typed[0].isalnum():
+        start, typed = start + 1, typed[1:]
+    while start < end and typed[-1:] == text[end - 1] and not typed[-1].isalnum():
+        end, typed = end - 1, typed[:-1]
+    return start, end, typed
+
+
+def opening_view(item: Examined, layer: str) -> View:
+    """A view of the worst suspect, or else of the first word."""
+    if not item.frames:
+        return View(layer=layer)
+    if item.suspects:
+        suspect, frame = 0, min(item.suspects[0].start, item.frames - 1)
+    else:
+        suspect, frame = None, next((w.start for w in item.alignment.words if w.spoken), 0)
+    return View(layer=layer, suspect=suspect).around(frame, FIRST_SPAN, item.frames)
+
+
+def view_of_suspect(item: Examined, view: View, number: int) -> View:
+    """Select a suspect, and move only if it is out of sight."""
+    edit = item.suspects[number]
+    frame = min(edit.start, item.frames - 1)
+    view = replace(view, suspect=number, frame=frame)
+    in_sight = view.start <= edit.start and edit.end <= view.start + view.span <= item.frames
+    return view if in_sight else view.around(frame, view.span, item.frames)

@@ -1,0 +1,145 @@
+"""The strips that share a time axis, in Matplotlib. Each draws only the frames in view."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from ..._util.audio import Audio
+from ..._util.dtypes import Array
+from ..._util.report import shortened
+from ...ctc.decode import runs
+from ...ctc.text.script import is_unspaced
+from .scene import Strips, Suspect, Word
+
+# Okabe and Ito's palette, as in debugger.css.
+BLUE, ORANGE, RED, GREEN, PINK = "#0072B2", "#E69F00", "#D55E00", "#00B884", "#CC79A7"
+INK, GREY, PALE = "#222222", "#666666", "#CCCCCC"
+COLUMNS = 840  # Pixels along the time axis.
+
+_WIDTH, _DPI = 9.0, 110
+_LEFT, _RIGHT, _GAP, _BOTTOM = 0.8, 0.6, 0.06, 0.5  # Inches.
+_MOST_WORDS = 150
+_LETTER_PIXELS = 7.5  # About what a letter of a word takes.
+_LEAST_SIGN_PIXELS = 4.5
+
+
+def stacked(heights: Mapping[str, float]) -> tuple[Figure, dict[str, Axes]]:
+    """A figure with bare axes of some heights in inches, one below the other."""
+    total = sum(heights.values()) + _GAP * len(heights) + _BOTTOM
+    figure, axes, top = Figure((_WIDTH, total), _DPI, facecolor="white"), {}, total
+    FigureCanvasAgg(figure)
+    for name, height in heights.items():
+        top -= height + _GAP
+        place = _LEFT / _WIDTH, top / total, 1 - (_LEFT + _RIGHT) / _WIDTH, height / total
+        axes[name] = figure.add_axes(place, xticks=[], yticks=[], frame_on=False)
+    return figure, axes
+
+
+def name_strip(ax: Axes, name: str, frames: range) -> None:
+    """Set a strip's limits, and write its name beside it."""
+    ax.set(xlim=(frames.start, frames.stop), ylim=(0, 1), xticks=[], yticks=[], autoscale_on=False)
+    ax.set_ylabel(name, rotation=0, ha="right", va="center", size=9, color=GREY, parse_math=False)
+
+
+def time_axis(ax: Axes, seconds: float | None, frames: range) -> None:
+    """Ticks under a strip: seconds if the frames' length is known, and frames if not."""
+    unit = seconds or 1
+    locator = MaxNLocator(9, integer=not seconds, steps=[1, 2, 5, 10])
+    ticks = np.asarray(locator.tick_values(frames.start * unit, frames.stop * unit))
+    ticks = ticks[(ticks >= frames.start * unit) & (ticks <= frames.stop * unit)]
+    ax.set_xticks(ticks / unit, [f"{tick:.10g}" for tick in ticks], size=8.5)
+    ax.set_xlabel("time (seconds)" if seconds else "frame", size=9, color=GREY, labelpad=2)
+    ax.tick_params(color=GREY, length=2)
+
+
+def cursor(ax: Axes, frame: int) -> None:
+    """Mark the chosen frame."""
+    ax.axvline(frame + 0.5, color=INK, linewidth=0.7, linestyle=":")
+
+
+def _binned(values: Array, reduce: np.ufunc, most: int = COLUMNS) -> tuple[Array, Array]:
+    """At most `most` bins: their edges, and each one's reduction."""
+    edges = np.linspace(0, len(values), min(most, len(values)) + 1).astype(int)
+    return edges, reduce.reduceat(values, edges[:-1])
+
+
+def overview(ax: Axes, length: int, suspects: Sequence[Suspect], frames: range) -> None:
+    """The whole item with its suspects, and the part that is in view."""
+    least = 3 * length / COLUMNS
+    ax.set_xlim(0, length)
+    ax.axvspan(0, length, color=PALE, alpha=0.3, linewidth=0)
+    marks = [(one.start, max(one.end - one.start, least)) for one in suspects]
+    colors = [ORANGE if one.verdict == "unsure" else RED for one in suspects]
+    ax.broken_barh(marks, (0.2, 0.6), facecolors=colors)
+    end = max(frames.stop, frames.start + least)
+    ax.axvspan(frames.start, end, facecolor=(BLUE, 0.15), edgecolor=BLUE, clip_on=False)
+
+
+def waveform(ax: Axes, audio: Audio, seconds: float, frames: range) -> None:
+    """The sound's envelope."""
+    ax.set_ylim(-1.05, 1.05)
+    samples = audio.between(frames.start * seconds, frames.stop * seconds)
+    if samples.size:
+        (edges, highs), (_, lows) = _binned(samples, np.maximum), _binned(samples, np.minimum)
+        times = frames.start + edges[:-1] / audio.rate / seconds
+        ax.fill_between(times, lows / audio.peak, highs / audio.peak, color=GREY, linewidth=0.4)
+
+
+def words(ax: Axes, all_words: Sequence[Word], frames: range) -> None:
+    """A box for each word in view, with its text where that fits. Suspects stand out."""
+    shown = [w for w in all_words if max(w.start, frames.start) < min(w.end, frames.stop)]
+    if len(shown) > _MOST_WORDS:
+        note = f"{len(shown):,} words: zoom in to read them"
+        ax.text(0.5, 0.5, note, transform=ax.transAxes, ha="center", va="center", color=GREY)
+        return
+    pixel = len(frames) / COLUMNS
+    free = frames.start - 3 * pixel
+    for word in shown:
+        start, end = max(word.start, frames.start), min(word.end, frames.stop)
+        plain = word.suspect is None
+        fill = (BLUE, 0.17) if plain else (ORANGE, 0.3)
+        edge = (GREY if word.mark else "none") if plain else RED
+        line = {"missing": "dashed", "unchecked": "dotted"}.get(word.mark, "solid")
+        ax.axvspan(start, end, 0.06, 0.94, facecolor=fill, edgecolor=edge, linestyle=line, lw=0.9)
+        # A word may spill over its box, and makes way for the one before it.
+        text = shortened(word.text, 40)
+        half = len(text) * _LETTER_PIXELS * (1.8 if is_unspaced(text) else 1) * pixel / 2
+        middle = min(max((start + end) / 2, frames.start + half), frames.stop - half)
+        middle = max(middle, free + half)
+        if middle < end + half / 2 and 2 * half < end - start + 30 * pixel:
+            free = middle + half
+            ax.text(middle, 0.47, text, ha="center", va="center", size=9, parse_math=False)
+
+
+def path(ax: Axes, strips: Strips, classes: Array, differs: Array, frames: range) -> None:
+    """A class a frame: low and grey for a blank, and tall for a token, whose sign stands above."""
+    classes, differs = classes[frames.start : frames.stop], differs[frames.start : frames.stop]
+    edges, is_token = _binned(classes != strips.blank, np.logical_or)
+    differs, heights = _binned(differs, np.logical_or)[1], np.where(is_token, 0.45, 0.18)
+    for color, where in ((PALE, ~is_token), (BLUE, is_token), (ORANGE, differs)):
+        ax.stairs(heights * where, frames.start + edges, fill=True, color=color)
+    pixels = COLUMNS / len(frames)
+    if pixels < _LEAST_SIGN_PIXELS:
+        return
+    ax.vlines(frames, 0, 0.45, "white", linewidth=0.6)
+    size, free = min(10.0, 1.15 * pixels), -np.inf
+    for label, start, end in zip(*(column.tolist() for column in runs(classes)), strict=True):
+        sign, middle = strips.signs[label], frames.start + (start + end) / 2
+        half = len(sign) * size / pixels / 2
+        if label != strips.blank and (len(sign) == 1 or middle - half >= free):
+            free = middle + half
+            ax.text(middle, 0.56, sign, ha="center", size=size, color=INK, parse_math=False)
+
+
+def regret(ax: Axes, strips: Strips, frames: range) -> None:
+    """How much likelier the model's own choice is than the path's, in nats."""
+    edges, values = _binned(strips.regret[frames.start : frames.stop], np.maximum, COLUMNS // 2)
+    top = max(5, 5 * np.ceil(values.max() / 5))
+    ax.set_ylim(0, top)
+    ax.stairs(values, frames.start + edges, fill=True, color=RED)
+    ax.axhline(0, color=GREY, linewidth=0.8, clip_on=False)
+    ax.text(1.005, 1, f"{top:.3g} nats", transform=ax.transAxes, va="top", size=8, color=GREY)
