@@ -18,8 +18,9 @@ lint: .venv/has-lint
 notebooks: .venv/has-base
 	$(BIN)/python tools/run_notebooks.py
 
-site: .venv/has-base
-	$(BIN)/python tools/make_site.py
+site: .venv/has-site
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs/site --doctree-dir .venv/doctrees . site
+	@echo "Open site/index.html"
 
 bench: .venv/has-bench
 	$(BIN)/python benchmarks/operators.py $(ARGS)

@@ -12,7 +12,6 @@ import pytest
 from npuops import ctc, samples
 from npuops.cli import main
 
-from make_site import make_site
 from make_tables import PAGE, updated_page
 
 ROOT = Path(__file__).parents[1]
@@ -95,12 +94,3 @@ def test_every_finding_code_is_documented():
     )
     assert len(raised) > 10
     assert raised <= documented
-
-
-def test_the_site_links_its_own_pages(tmp_path):
-    make_site(tmp_path / "site")
-    index = (tmp_path / "site" / "index.html").read_text("utf-8")
-    links = re.findall(r'href="(0\w+\.\w+)"', index)
-    assert len(links) == 8
-    assert all((tmp_path / "site" / link).exists() for link in links)
-    assert "data:image/png" in index
