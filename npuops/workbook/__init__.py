@@ -1,7 +1,7 @@
 """The explorers, the CTC debugger and the exercises: the only Matplotlib and ipywidgets."""
 
 from .debugger import Debugger, debug_ctc
-from .exercises import check, predict
+from .exercises import check, folded, predict
 from .explorers.axes import explore_axes
 from .explorers.descent import explore_descent
 from .explorers.dispatch import explore_dispatch
@@ -28,5 +28,6 @@ __all__ = [
     "explore_logsumexp",
     "explore_precision",
     "explore_rounding",
+    "folded",
     "predict",
 ]

@@ -1,180 +1,140 @@
-"""The lessons' exercises: for each, the right answer, and inputs by rising size."""
+"""The lessons' exercises, by the name of the function that the reader writes."""
 
-from collections.abc import Callable
+import math
 from typing import Any
 
 import numpy as np
 
 from .. import ctc, native
 from .._util.arrays import Spec
-from .._util.dtypes import Array
+from .._util.dtypes import DEVICE_DTYPES, FLOATS, INTEGERS, Array
 from ..chips import CHIPS
 from ..comparison import compare
-from ..ctc.emissions import kind_of, to_log_probs
+from ..ctc.emissions import kind_of
 from ..ops.ctc_loss import ctc_loss
-from ..ops.kl_div import kl_div
-from ..ops.logsumexp import logsumexp
 from ..ops.reciprocal import reciprocal
 from ..ops.sum import sum
-from ..plan import Plan, explain
+from ..plan import explain
+from . import exercise_inputs as draw
+from .judging import Exercise
 
-Exercise = tuple[Callable[..., Any], list[tuple[Any, ...]]]
-
-INF = np.inf
-_TABLE = np.array([[1.0, 3.0], [2.0, 6.0]])
-_CUBE = np.arange(1.0, 25).reshape(2, 3, 4)
-_P = np.array([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]])
-_Q = np.array([[0.3, 0.3, 0.4], [0.5, 0.25, 0.25]])
-_FRAMES = np.log(np.r_[_P, _Q])
+_FLOAT16_STEP = 2**-10  # Adding in float32 can move a mean to the next float16.
+_FLOAT32_STEP_AT_2000 = 2**-13  # What float32 loses of the largest logits.
 
 
-def _each(*values: Any, dtype: Any = float) -> list[tuple[Any, ...]]:
-    return [(np.array(value, dtype),) for value in values]
+def _runs_on_aicore(dtype: str, chip: Any) -> bool:
+    return explain(sum, Spec(8, dtype), chip=chip).on_aicore
 
 
-def _sum_plan(dtype: str, chip: Any) -> Plan:
-    return explain(sum, Spec(8, dtype), chip=chip)
+def _sum_kernel(dtype: str, chip: str) -> str:
+    (step,) = explain(native.reduce_sum, Spec(8, dtype), [0], chip=chip).steps
+    return f"{step.kernel} on {step.engine}"
 
 
-def _off_by(golden: float, dtype: str, *errors: float, rest: int = 0) -> tuple[Array, Array]:
-    """A result with these relative errors, and `rest` exact elements, beside its golden values."""
-    expected = np.full(len(errors) + rest, golden, float)
-    return (expected * (1 + np.pad(errors, (0, rest)))).astype(dtype), expected
+def _log_softmax(x: Array) -> Array:
+    shifted = x - x.max(-1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
 
 
-def _judged(standard: str) -> Callable[[Array, Array], bool]:
-    return lambda actual, golden: compare(actual, golden, standard).passed
+def _divergences(log_q: Array, p: Array) -> Array:
+    return (p * (np.log(np.where(p == 0, 1, p)) - log_q)).sum(-1)
 
 
-_PLANS = [(_sum_plan(d, c),) for d, c in (("float32", "A2"), ("int32", "910A"), ("int8", "910A"))]
+def _hidden_items(targets: list[list[int]], lengths: list[int]) -> list[int]:
+    return [n for n, labels in enumerate(targets) if ctc.frames_needed(labels) > lengths[n]]
+
 
 EXERCISES: dict[str, Exercise] = {
     # 00 Start
-    "seconds_of": (lambda frame: frame * 0.02, [(0,), (1,), (149,)]),
-    "runs_on_aicore": (
-        lambda dtype, chip: _sum_plan(dtype, chip).on_aicore,
-        [("float32", "910A"), ("int32", "910A"), ("bfloat16", "910A"), ("int32", "A2")],
-    ),
-    "blank_share": (lambda x: np.mean(x.argmax(1) == 0), _each(_P[:1], _P, _FRAMES[:3])),
+    "seconds_of": Exercise(lambda frame: frame / 50, draw.frame, [(0,), (1,)]),
+    "blank_share": Exercise(lambda x: np.mean(x.argmax(1) == 0), draw.emissions),
+    "runs_on_aicore": Exercise(_runs_on_aicore, cases=draw.DTYPES_ON_CHIPS),
     # 01 Reciprocal
-    "result_dtype": (
-        lambda name: reciprocal(np.ones(1, name)).dtype.name,
-        [(name,) for name in ("float16", "float64", "int64", "uint8", "bool")],
+    "result_dtype": Exercise(
+        lambda name: explain(reciprocal, Spec(1, name), chip="A2").outputs[0].dtype.name,
+        cases=[(name,) for name in (*FLOATS, *INTEGERS, "bool")],
     ),
-    "float16_gap": (
-        lambda x: float(np.spacing(np.float16(x))),
-        [(1.0,), (3.0,), (0.3,), (2048.0,), (5000.0,)],
+    "float16_gap": Exercise(
+        lambda x: float(np.spacing(np.float16(x))), draw.normal_float16, atol=0, without="spacing"
     ),
-    "saturating_reciprocal": (
+    "saturating_reciprocal": Exercise(
         lambda x: reciprocal(x, chip="910A"),
-        _each([4], [0], [-1e-6], [np.nan, 2], dtype="float16"),
+        draw.any_float16s,
+        rtol=_FLOAT16_STEP,
+        returns="float16",
     ),
     # 02 AiCore or AiCpu
-    "kernels_on_aicpu": (
-        lambda plan: [s.kernel for s in plan.steps if s.engine == "AiCpu"],
-        _PLANS,
+    "kernels_on_aicpu": Exercise(
+        lambda plan: [step.kernel for step in plan.steps if step.engine == "AiCpu"],
+        draw.plan,
+        [draw.plan_that_repeats_itself()],
     ),
-    "sum_kernel": (
-        lambda dtype, chip: "{0.kernel} on {0.engine}".format(
-            explain(native.reduce_sum, Spec(8, dtype), [0], chip=chip).steps[0]
-        ),
-        [
-            ("float32", "910A"),
-            ("int8", "A2"),
-            ("int64", "910A"),
-            ("int64", "310P"),
-            ("int32", "310P"),
-        ],
-    ),
-    "chips_for": (
-        lambda dtype: [c.name for c in CHIPS if _sum_plan(dtype, c).on_aicore],
-        [("float64",), ("bfloat16",), ("int32",), ("float16",)],
+    "sum_kernel": Exercise(_sum_kernel, cases=draw.DTYPES_ON_CHIPS, without="explain"),
+    "chips_for": Exercise(
+        lambda dtype: [chip.name for chip in CHIPS if _runs_on_aicore(dtype, chip)],
+        cases=[(name,) for name in DEVICE_DTYPES],
+        ordered=False,
     ),
     # 03 Sum and keep_dim
-    "shape_after": (
-        lambda shape, axes, keep: native.reduce_sum(np.ones(shape), axes, keep).shape,
-        [
-            ((2, 3), [0], False),
-            ((2, 3), [1], True),
-            ((2, 3), [], False),
-            ((2, 3, 4), [-1, 0], True),
-        ],
+    "shape_after": Exercise(
+        lambda shape, axes, keep: np.zeros(shape).sum(tuple(axes), keepdims=keep).shape,
+        draw.reduction,
+        returns="tuple",
     ),
-    "normalise_rows": (lambda x: x / sum(x, -1, True), _each(_TABLE[:1], _TABLE, _CUBE)),
-    "float16_mean": (
-        lambda x: np.float16(sum(x, dtype="float32") / x.size),
-        _each([1, 2], [60000, 60000], np.ones(5000), dtype="float16"),
+    "normalise_rows": Exercise(lambda x: x / x.sum(-1, keepdims=True), draw.rows_with_a_sum),
+    "float16_mean": Exercise(
+        lambda x: np.float16(x.mean(dtype=float)),
+        draw.float16s,
+        [(np.ones(5000, np.float16),)],
+        rtol=_FLOAT16_STEP,
+        returns="float16",
     ),
     # 04 LogSumExp
-    "log_add": (
-        lambda a, b: logsumexp([a, b]),
-        [(0.0, 0.0), (1000.0, 1000.0), (-1000.0, -1001.0), (-INF, 2.0), (-INF, -INF)],
+    "log_add": Exercise(
+        np.logaddexp,
+        draw.two_logs,
+        [(0.0, 0.0), (-np.inf, 2.0), (2.0, -np.inf), (-np.inf, -np.inf)],
+        without="logaddexp",
     ),
-    "log_softmax": (lambda x: to_log_probs(x, "logits"), _each(_TABLE[:1], _TABLE, 1000 * _TABLE)),
-    "log_mean_exp": (
-        lambda x: logsumexp(x) - np.log(x.size),
-        _each([3], [1, 1], [1000, 1002, 999]),
-    ),
+    "log_softmax": Exercise(_log_softmax, draw.logits, atol=2 * _FLOAT32_STEP_AT_2000),
+    "log_mean_exp": Exercise(lambda x: x.max() + np.log(np.exp(x - x.max()).mean()), draw.logits),
     # 05 KL divergence
-    "kl_from_probabilities": (
-        lambda p, q: kl_div(np.log(q), p, "sum"),
-        [(_P[0], _P[0]), (_P[0], _Q[0]), (np.eye(3)[0], _Q[0])],
+    "kl_from_probabilities": Exercise(
+        lambda p, q: _divergences(np.log(q), p),
+        draw.two_distributions,
+        [(np.array([0.7, 0.3]), np.array([0.7, 0.3]))],
     ),
-    "mean_to_batchmean": (
-        lambda mean, shape: mean * np.prod(shape[1:]),
-        [(0.5, (4,)), (0.5, (4, 10)), (0.5, (4, 7, 10))],
+    "mean_to_batchmean": Exercise(
+        lambda mean, shape: mean * math.prod(shape[1:]), draw.mean_and_shape
     ),
-    "kl_per_token": (
-        lambda x, p: kl_div(x, p, "sum") * p.shape[-1] / p.size,
-        [(np.log(_Q), _P), (np.log([_Q, _P, _Q]), np.array([_P, _Q, _P]))],
-    ),
+    "kl_per_token": Exercise(lambda x, p: _divergences(x, p).mean(), draw.input_and_target),
     # 06 The CTC lattice
-    "collapse": (
-        lambda path: ctc.collapse(path, "-"),
-        [("a",), ("aa",), ("a-a",), ("hhe-l-ll-o",)],
-    ),
-    "frames_needed": (ctc.frames_needed, [("",), ("cat",), ("aa",), ("aba",), ("bookkeeper",)]),
-    "ctc_mean": (
+    "collapse": Exercise(lambda path: ctc.collapse(path, "-"), draw.path),
+    "frames_needed": Exercise(ctc.frames_needed, draw.text, [("",), ("aa",)]),
+    "ctc_mean": Exercise(
         lambda losses, lengths: np.mean(np.divide(losses, np.maximum(lengths, 1))),
-        [([6.0], [3]), ([6.0, 1.0], [3, 1]), ([6.0, 1.0], [3, 0])],
+        draw.losses_and_lengths,
     ),
-    "one_label_probability": (
-        lambda p: np.exp(-ctc_loss(np.log(p), [1], len(p), 1)),
-        _each(_P[:1], _P, np.r_[_P, _Q]),
+    "one_label_probability": Exercise(
+        lambda p: np.exp(-ctc_loss(np.log(p), [1], len(p), 1)), draw.probabilities, atol=0
     ),
     # 07 Debugging CTC
-    "kind_of": (kind_of, _each(_P, np.log(_P), _TABLE, np.log(_P) - 1, _P / 2)),
-    "hidden_items": (
-        lambda targets, lengths: [
-            n for n, t in enumerate(targets) if ctc.frames_needed(t) > lengths[n]
-        ],
-        [([[1, 2]], [2]), ([[1, 2]], [1]), ([[1, 2, 3], [1, 1]], [3, 2])],
-    ),
-    "regret": (
-        lambda x, path: x.max(1) - x[np.arange(len(x)), path],
-        [(_FRAMES[:1], np.array([1])), (_FRAMES, np.array([0, 1, 0, 1]))],
+    "kind_of": Exercise(kind_of, draw.scores_of_any_kind),
+    "hidden_items": Exercise(_hidden_items, draw.targets_and_lengths, ordered=False),
+    "regret": Exercise(
+        lambda x, path: x.max(1) - x[np.arange(len(x)), path], draw.log_probs_and_path
     ),
     # 08 Verifying a device
-    "cann_errors": (
-        lambda actual, golden: compare(actual, golden).errors,
-        [_off_by(2, "float32", 0.5), _off_by(-2, "float32", -0.25), _off_by(0, "float32", 0)],
+    "cann_errors": Exercise(
+        lambda actual, golden: compare(actual, golden, "cann").errors, draw.actual_and_golden
     ),
-    "passes_cann": (
-        _judged("cann"),
-        [
-            _off_by(1, "float16", 0),
-            _off_by(1, "float16", 0.002),
-            _off_by(1, "float16", 0.002, rest=3),
-            _off_by(1, "float16", 0.02, rest=99),
-        ],
+    "passes_cann": Exercise(
+        lambda actual, golden: compare(actual, golden, "cann").passed,
+        draw.near_cann_s_limits,
+        without="compare",
     ),
-    "passes_torch_npu": (
-        _judged("torch_npu"),
-        [
-            _off_by(1, "float32", 0.01),
-            _off_by(1e-6, "float32", 0.5),
-            _off_by(1e4, "float32", 1e-5),
-            _off_by(1, "float32", 9, rest=19_999),
-        ],
+    "passes_torch_npu": Exercise(
+        lambda actual, golden: compare(actual, golden, "torch_npu").passed,
+        draw.near_torch_npu_s_limits,
     ),
 }
