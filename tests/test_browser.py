@@ -1,5 +1,6 @@
 """Real JupyterLab in a real browser on loopback."""
 
+import json
 import os
 import re
 import shutil
@@ -11,10 +12,12 @@ import urllib.error
 import urllib.parse
 import urllib.request
 
+import nbformat
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 PATIENCE = 120_000  # Milliseconds. The first run also compiles the kernels.
+STORED = ".jp-RenderedImage img, .jp-RenderedHTML td[style*='border']"
 LIVE = ".jp-OutputArea-output.lm-Panel > *"  # A widget that has its kernel.
 
 
@@ -113,11 +116,11 @@ def test_the_server_wants_its_token(lab):
         )
 
 
-@pytest.mark.parametrize("lesson", ["00_start", "01_reciprocal"])
+@pytest.mark.parametrize("lesson", ["00_start", "01_reciprocal", "02_aicore_or_aicpu"])
 def test_the_second_visit_shows_the_still_picture(lesson, lab, page):
     error, still = page.get_by_text("Error displaying widget"), page.locator(".npuops-still")
     page.goto(lab.replace("00_start", lesson))
-    expect(page.locator(".jp-RenderedImage img")).to_be_visible(timeout=PATIENCE)
+    expect(page.locator(STORED).first).to_be_visible(timeout=PATIENCE)
     expect(error).to_have_count(0)
     run_all(page)
     expect(still).to_be_hidden()
@@ -126,7 +129,34 @@ def test_the_second_visit_shows_the_still_picture(lesson, lab, page):
     expect(error).to_have_count(1, timeout=PATIENCE)  # JupyterLab has given up on the widget.
     expect(error).to_be_hidden()
     expect(still).to_be_visible()
-    assert still.locator("img").evaluate("image => image.naturalWidth") > 600
+    assert still.locator("img, table").first.bounding_box()["height"] > 200
 
     run_all(page)
     expect(still).to_be_hidden()
+
+
+def test_clicks_choose_cells_and_answers_stay_folded(lab, page, tmp_path):
+    sources = [
+        "from npuops import workbook\nwith workbook.folded():\n    print(6 * 7, 'it is')",
+        *(f"workbook.explore_{name}()" for name in ("dispatch", "axes", "lattice")),
+    ]
+    notebook = nbformat.read(tmp_path / "lessons" / "00_start.ipynb", 4)
+    notebook.cells = [*map(nbformat.v4.new_code_cell, sources)]
+    nbformat.write(notebook, tmp_path / "lessons" / "clicks.ipynb")
+    page.goto(lab.replace("00_start", "clicks"))
+    run_all(page)
+
+    expect(page.get_by_text("42 it is")).to_be_hidden()
+    page.get_by_text("Show the answer").click()
+    expect(page.get_by_text("42 it is")).to_be_visible()
+    for picks, said in [
+        ({"chip": "A2", "dtype": "float64"}, "sum of float64 on A2: AiCpu"),
+        ({"cell": 7}, "Result #7 adds 3 of the cells, to 57"),
+        ({"frame": 1, "state": 1}, "alpha[1, 1] = (0.5 + 0.3) * 0.3 = 0.24"),
+    ]:
+        page.locator(f".npuops-board [data-picks='{json.dumps(picks)}']").first.click()
+        expect(page.get_by_text(said)).to_be_visible(timeout=PATIENCE)
+
+    page.get_by_label("target").fill("dog")
+    page.get_by_label("target").press("Enter")
+    expect(page.locator(".npuops-board").last).to_have_css("opacity", "0.25", timeout=PATIENCE)

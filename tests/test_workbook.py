@@ -1,8 +1,13 @@
 """Every control of every explorer, driven to its extremes."""
 
+import html
+import json
+import re
+
 import ipywidgets as widgets
 import numpy as np
 import pytest
+from matplotlib.text import Text
 
 import npuops
 from npuops import samples, workbook
@@ -53,12 +58,12 @@ def test_every_control_to_its_extremes(name):
         first, values, seen = (
             control.value,
             extremes(control),
-            {explorer.png + explorer.summary.encode()},
+            {(explorer.png, explorer.html, repr(explorer))},
         )
         for value in values:
             control.value = value  # As the browser does it.
             assert explorer.problem is None or isinstance(control, widgets.Text), (key, value)
-            seen.add(explorer.png + (explorer.problem or explorer.summary).encode())
+            seen.add((explorer.png, explorer.html, repr(explorer)))
         control.value = first
         assert explorer.problem is None
         assert len(seen) > 1 or len(set(values)) == 1 or key == "chip", key
@@ -69,7 +74,7 @@ def test_every_control_to_its_extremes(name):
                 assert explorer.problem is None
     assert explorer._repr_mimebundle_().keys() == {
         "application/vnd.jupyter.widget-view+json",
-        "image/png",
+        "image/png" if explorer.figure else "text/html",
         "text/plain",
     }
 
@@ -87,7 +92,113 @@ def test_explorers_state_what_they_show():
     )
 
 
-def test_a_refusal_shows_in_place():
-    assert (
-        "refuses bfloat16" in workbook.explore_rounding().set(dtype="bfloat16", chip="910A").problem
-    )
+def cells(explorer):
+    """The text of each cell that can be clicked, and what a click on it sets."""
+    found = re.findall(r'data-picks="(.*?)">(?:<div.*?</div>)?(.*?)</td>', explorer.html)
+    return [(html.unescape(text), json.loads(html.unescape(picks))) for picks, text in found]
+
+
+def texts(explorer):
+    return [text for text, _ in cells(explorer)]
+
+
+def test_a_refusal_shows_in_place_and_fades_the_old_picture():
+    explorer = workbook.explore_rounding().set(dtype="bfloat16", chip="910A")
+    assert "refuses bfloat16" in explorer.problem
+    assert "npuops-stale" in explorer._image._dom_classes
+    assert not explorer.set(chip="A2")._image._dom_classes
+
+
+@pytest.mark.parametrize(
+    ("typed", "said"),
+    [
+        ("0.25", "x is 0.25 (exact), and 1/x is 4 (exact)"),
+        ("0", "x is 0 (exact), and 1/x is inf (exact)"),
+        ("1.0001", "1/x is 1 (off by 1.0e-04 of its size)"),
+        ("1e5", "x is inf (beyond the range), and 1/x is 0 (all of it is lost)"),
+        ("1e-9", "x is 0 (all of it is lost), and 1/x is inf (beyond the range)"),
+        ("1e999", "type a number between"),
+    ],
+)
+def test_rounding_counts_from_the_typed_value(typed, said):
+    assert said in repr(workbook.explore_rounding().set(value=typed))
+
+
+def test_every_step_of_logsumexp_s_slider_does_something():
+    explorer = workbook.explore_logsumexp()
+    step = explorer.controls["step"]
+    for shifted, steps in ((False, 4), (True, 10)):
+        explorer.set(shifted=shifted)
+        assert step.value == step.max == steps - 1
+        assert len({explorer.set(step=n).html for n in range(steps)}) == steps
+    assert explorer.set(shifted=False).set(shifted=True, step=5).summary.startswith("Sub:")
+
+
+@pytest.mark.parametrize("explore", [workbook.explore_logsumexp, workbook.explore_axes])
+@pytest.mark.parametrize(
+    "values", ["10000 10001 10002", "1.0001 1.0002 1", "1e-20 1.00001e-20 0", "-5000.5 5000.25 3"]
+)
+def test_values_that_differ_look_different(explore, values):
+    assert texts(explore([*map(float, values.split())]))[:3] == values.split()
+
+
+def test_axes_shows_what_it_has_room_for_and_follows_the_chosen_cell():
+    assert len(texts(workbook.explore_axes(np.arange(24).reshape(2, 12)))) == 24 + 2
+    explorer = workbook.explore_axes(np.arange(5000).reshape(50, 2, 50)).set(cell=2499)
+    assert ("4999", {"cell": 2499}) in cells(explorer)
+    assert "of its 5,000 cells" in explorer.html
+
+
+def test_batchmean_is_seen_to_average_rows_that_differ():
+    explorer = workbook.explore_kl_div()
+    (ax,) = (ax for ax in explorer.figure.axes if ax.get_xlabel() == "row")
+    heights = [bar.get_height() for bar in ax.patches]
+    assert np.diff(sorted(heights)).min() > 0.05
+    assert ax.lines[0].get_ydata()[0] == pytest.approx(np.mean(heights))
+    assert f"batchmean = {np.mean(heights):.4f}" in explorer.summary
+
+
+def test_the_lattice_gives_no_advice_that_it_refuses():
+    for target in ("dog", "cat cat cat 7", "c*t"):
+        problem = workbook.explore_lattice().set(target=target).problem
+        assert "*" not in problem.replace("cannot spell '*'", "")
+    assert "not a list of ids" in workbook.explore_lattice(NOISE[0], [1]).set(target="a").problem
+
+
+def test_an_impossible_target_has_no_posterior():
+    explorer = workbook.explore_lattice(target="aaaa").set(layer="posterior")
+    assert explorer.summary.startswith("No path spells the target")
+    assert set(texts(explorer)) == {"none"}
+
+
+@pytest.mark.parametrize("layer", ["alpha", "beta", "posterior"])
+def test_the_lattice_s_arithmetic_adds_up_in_every_cell(layer):
+    explorer, sums = workbook.explore_lattice(target="caat").set(layer=layer), 0
+    for _, picks in cells(explorer):
+        if found := re.match(r"\S+ \S+ = (.*) = (\S+)\. ", explorer.set(**picks).summary):
+            assert eval(found[1]) == pytest.approx(float(found[2]), rel=0.02)
+            sums += 1
+    assert sums > 10
+
+
+def test_a_long_lattice_does_not_round_its_cells_to_zero():
+    explorer = workbook.explore_lattice(np.full((400, 10), 0.1), [1]).set(frame=399, state=0)
+    assert "= 1.00e-400." in explorer.summary
+
+
+def test_a_user_s_tokens_stay_text():
+    options = {"vocab": ["<blank>", "<b>", "$x_$"], "blank": 0}
+    lattice = workbook.explore_lattice(NOISE[0, :, :3], "$x_$", **options)
+    assert "<span>$</span>x_<span>$</span>" in lattice.html
+    descent = workbook.explore_descent("$x_$", NOISE[0, :, :3], **options)  # As maths, it raises.
+    assert descent.figure.axes[0].get_yticklabels()[1].get_text() == "$x_$"
+
+
+@pytest.mark.parametrize("name", EXPLORERS)
+def test_labels_are_legible_at_600_pixels(name):
+    explorer = EXPLORERS[name]()
+    sizes = [int(size) for size in re.findall(r"font-size:(\d+)px", explorer.html)]
+    if figure := explorer.figure:
+        labels = [text for text in figure.findobj(Text) if text.get_text()]
+        sizes += [text.get_fontsize() / 72 * 600 / figure.get_figwidth() for text in labels]
+    assert min(sizes) >= 11

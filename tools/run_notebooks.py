@@ -5,6 +5,7 @@ Usage: python tools/run_notebooks.py [NOTEBOOK ...]
 
 import base64
 import io
+import os
 import sys
 from pathlib import Path
 
@@ -36,13 +37,14 @@ def run(path: Path) -> None:
     }
     for cell in notebook.cells:
         for data in (output.data for output in cell.get("outputs", []) if "data" in output):
-            # A widget without its kernel shows as an error. Without it, its picture shows.
-            if data.pop(WIDGET, None):
+            # A widget without its kernel shows as an error. Without it, its still shows.
+            if data.pop(WIDGET, None) and "image/png" in data:
                 data["image/png"] = compact(data["image/png"])
     nbformat.write(notebook, path)
 
 
 if __name__ == "__main__":
+    os.environ.pop("JPY_SESSION_NAME", None)  # Or, run from Jupyter, it would store stills twice.
     for path in [*map(Path, sys.argv[1:])] or sorted(LESSONS.glob("*.ipynb")):
         print(path.name)
         run(path)

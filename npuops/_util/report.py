@@ -87,21 +87,22 @@ def _as_text(block: Block) -> str:
     return "\n".join([*lines, f"  {more}"] if more else lines)
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
+    """Text as HTML that shows just that text."""
     # JupyterLab looks for maths in each run of text, so a dollar sign gets a run of its own.
     return html.escape(text).replace("$", "<span>$</span>")
 
 
 def _block_as_html(block: Block, first: bool) -> str:
     if isinstance(block, str):
-        text = f"<b>{_escaped(block)}</b>" if first else _escaped(block)
+        text = f"<b>{escaped(block)}</b>" if first else escaped(block)
         return f'<p style="margin:.3em 0">{text}</p>'
 
     def row(tag: str, cells: Sequence[str]) -> str:
         style = "text-align:left;vertical-align:top;padding:.2em .7em"
         return (
             "<tr>"
-            + "".join(f'<{tag} style="{style}">{_escaped(c)}</{tag}>' for c in cells)
+            + "".join(f'<{tag} style="{style}">{escaped(c)}</{tag}>' for c in cells)
             + "</tr>"
         )
 

@@ -1,4 +1,4 @@
-"""The shell that every explorer shares: controls, a picture, and a line that states its claim."""
+"""The shell that every explorer shares: controls, a picture or table, and a line of summary."""
 
 import base64
 import threading
@@ -10,12 +10,19 @@ import ipywidgets as widgets
 from matplotlib.figure import Figure
 
 from .._util.report import Block, as_html
-from .look import DPI, WIDTH, png_of, wipe
+from .grid import Board, Grid
+from .look import png_of, wipe
 from .still import display_with_still
 
-Draw = Callable[..., str | Sequence[Block]]
+Draw = Callable[..., str | Sequence[Block | Grid]]
 
 _STYLE = {"description_width": "initial"}
+_PIXELS_PER_INCH = 110  # On the page. A picture has more, for sharp screens.
+_STALE = "npuops-stale"  # The class of what no longer answers to the controls.
+_ALERT = (
+    '<div role="alert" style="border-left:4px solid #D55E00;padding-left:.7em;line-height:1.4">'
+    "{}</div><style>." + _STALE + " {{ opacity: 0.25 }}</style>"
+)
 
 
 def _roomy(name: str) -> dict[str, str]:
@@ -74,19 +81,43 @@ def row(*children: Any) -> Any:
 
 
 class Explorer:
-    """A live picture. `draw` gets each control's value by name, and returns what the picture shows.
+    """A live picture or table, with its controls.
 
-    In Jupyter it is a widget; on GitHub, its picture; in a terminal and to nbval, its summary.
+    In Jupyter it is a widget. Without a kernel it is a still, and in a terminal its summary.
+
+    Parameters
+    ----------
+    figure : Figure or None
+        What `draw` draws on, which is wiped before each call. Tables need none.
+    draw : callable
+        Gets each control's value by name, and returns a summary, or a list of the summary and
+        further texts and tables. It refuses values by raising ValueError.
+    controls : mapping of str to widget
+
+    Attributes
+    ----------
+    summary : str
+        What the explorer shows, in a line.
+    problem : str or None
+        Why the controls' values cannot be drawn. The last picture then stays, faded.
+
+    Examples
+    --------
+    >>> from ipywidgets import IntSlider
+    >>> from npuops.workbook import Explorer
+    >>> Explorer(None, lambda n: f"{n} squared is {n * n}", {"n": IntSlider(3)}).set(n=4)
+    4 squared is 16
     """
 
-    def __init__(self, figure: Figure, draw: Draw, controls: Mapping[str, Any]) -> None:
+    def __init__(self, figure: Figure | None, draw: Draw, controls: Mapping[str, Any]) -> None:
         self.figure, self.controls = figure, dict(controls)
         self.summary = ""
-        self.problem: str | None = None  # Why the controls' values cannot be drawn.
+        self.problem: str | None = None
         self._draw, self._lock, self._holding = draw, threading.RLock(), False
-        self._image = widgets.Image(
-            format="png", layout={"width": f"{WIDTH * DPI}px", "max_width": "100%"}
-        )
+        self._width = round(figure.get_figwidth() * _PIXELS_PER_INCH) if figure else None
+        size = {"width": f"{self._width}px", "max_width": "100%"} if figure else {"display": "none"}
+        self._image = widgets.Image(format="png", layout=size)
+        self._board = Board(lambda values: self.set(**values))
         self._text, self._alert = widgets.HTML(), widgets.HTML()
         self._text.style.font_size = self._alert.style.font_size = "13px"
         self.widget = widgets.VBox(self._parts())
@@ -95,23 +126,35 @@ class Explorer:
             control.observe(self._changed, "value")
 
     def _parts(self) -> list[Any]:
-        return [row(*self.controls.values()), self._alert, self._image, self._text]
+        return [row(*self.controls.values()), self._alert, self._image, self._board, self._text]
 
     @property
     def png(self) -> bytes:
-        """The picture as it stands."""
+        """The picture as it stands. It is empty if the explorer has only tables."""
         return bytes(self._image.value)
 
+    @property
+    def html(self) -> str:
+        """The tables and the text as they stand."""
+        return str(self._board.value + self._text.value)
+
     def set(self, **values: Any) -> Self:
-        """Move several controls by name, and redraw once."""
+        """Move several controls by name, and redraw."""
         if unknown := values.keys() - self.controls.keys():
             raise ValueError(
                 f"there is no control {', '.join(unknown)}; use {', '.join(self.controls)}"
             )
+        self._move(values)
+        # A slider's end may have moved with the other values, and no longer be in the way.
+        sliders = {name for name in values if hasattr(self.controls[name], "max")}
+        if cut_short := {n: values[n] for n in sliders if self.controls[n].value != values[n]}:
+            self._move(cut_short)
+        return self
+
+    def _move(self, values: Mapping[str, Any]) -> None:
         with self._one_redraw():
             for name, value in values.items():
                 self.controls[name].value = value
-        return self
 
     @contextmanager
     def _one_redraw(self) -> Iterator[None]:
@@ -138,26 +181,30 @@ class Explorer:
 
     def _complain(self, problem: str | None) -> None:
         self.problem = problem
-        box = (
-            '<div role="alert" style="border-left:4px solid '
-            '#D55E00;padding-left:.7em;line-height:1.4">{}</div>'
-        )
-        self._alert.value = box.format(as_html([problem])) if problem else ""
+        self._alert.value = _ALERT.format(as_html([problem])) if problem else ""
+        for part in (self._image, self._board, self._text):
+            (part.add_class if problem else part.remove_class)(_STALE)
 
     def _redraw(self) -> None:
-        wipe(self.figure)
+        if self.figure:
+            wipe(self.figure)
         self._complain(None)
         said = self._draw(**{name: control.value for name, control in self.controls.items()})
-        blocks = [said] if isinstance(said, str) else said
-        self._image.value = png_of(self.figure)
+        shown = [said] if isinstance(said, str) else said
+        blocks = [part for part in shown if not isinstance(part, Grid)]
+        if self.figure:
+            self._image.value = png_of(self.figure)
+        self._board.value = "".join(part.html() for part in shown if isinstance(part, Grid))
         self.summary, self._text.value = str(blocks[0]), as_html(blocks)
 
     def __repr__(self) -> str:
-        return self.summary
+        return self.problem or self.summary
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        still = {"image/png": base64.b64encode(self.png).decode(), "text/plain": repr(self)}
-        return {**self.widget._repr_mimebundle_(), **still}
+        bundle = {**self.widget._repr_mimebundle_(), "text/plain": repr(self)}
+        if self.figure:
+            return bundle | {"image/png": base64.b64encode(self.png).decode()}
+        return bundle | {"text/html": self.html}
 
     def _ipython_display_(self) -> None:
-        display_with_still(self._repr_mimebundle_())
+        display_with_still(self._repr_mimebundle_(), self._width)

@@ -4,76 +4,92 @@ import math
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from ..._util.arrays import as_array
 from ..._util.dtypes import Array
 from ..._util.shapes import Dims, as_dims, reduced_shape, resolve_axes
 from ...native import reduce_sum
-from ..lettering import caption, write
-from ..look import GREY, ORANGE, PALE_BLUE, WHITE, boxes, new_figure, number, panel
+from ..grid import Cell, Grid, Sheet, window
+from ..look import ORANGE, PALE_BLUE, numbers
 from ..shell import Explorer, slider, toggle
 
-_MOST_SHEETS, _MOST_ROWS, _MOST_COLUMNS = 3, 4, 5
+_MOST_CELLS, _MOST_SHEETS, _MOST_ROWS, _MOST_COLUMNS = 200, 8, 10, 16
 
 
-def _sheets(ax: Axes, name: str, values: Array, targets: Array, chosen: int) -> None:
-    """An array as sheets of its last two axes. A cell's corner has the number of its result."""
-    rows, columns = (1, 1, *values.shape)[-2:]
-    shown = (slice(_MOST_SHEETS), slice(_MOST_ROWS), slice(_MOST_COLUMNS))
-    cells, goes_to = (array.reshape(-1, rows, columns)[shown] for array in (values, targets))
-    sheet, y, x = (index.ravel() for index in np.indices(cells.shape))
-    pitch = cells.shape[2] + 0.8
-    x = x + sheet * pitch
-    ax.set(xlim=(0, 17), ylim=(_MOST_ROWS, -0.7))
-    boxes(ax, x, y, 1, 1, [ORANGE if t == chosen else PALE_BLUE for t in goes_to.flat], WHITE, 2)
-    write(
-        ax,
-        x + 0.5,
-        y + 0.6,
-        [number(value, 3) for value in cells.flat],
-        9 if np.abs(cells).max() < 1000 and cells.dtype.kind == "i" else 7,
-    )
-    write(ax, x + 0.08, y + 0.22, [f"#{t}" for t in goes_to.flat], 6, "#444444", align="left")
-    starts = (np.unravel_index(n, values.shape[:-2]) for n in range(len(cells)))
-    names = [f"[{', '.join([*map(str, start), *':' * min(values.ndim, 2)])}]" for start in starts]
-    write(ax, np.arange(len(cells)) * pitch, -0.35, names, 8, GREY, align="left")
-    caption(ax, f"{name}, shape {values.shape}" + " (its first cells)" * (cells.size < values.size))
+def _grid(name: str, values: Array, targets: Array, chosen: int) -> Grid:
+    """An array as sheets of its last two axes, around the cells that go to the chosen result."""
+    title, rank = f"{name}, shape {values.shape}", values.ndim
+    values, targets = np.atleast_2d(values, targets)
+    *stack, height, width = values.shape
+    sheet, y, x = np.unravel_index(np.argmax(targets == chosen), (math.prod(stack), height, width))
+    rows, columns = window(int(y), _MOST_ROWS, height), window(int(x), _MOST_COLUMNS, width)
+    room = min(_MOST_SHEETS, _MOST_CELLS // (len(rows) * len(columns)))
+    starts = [np.unravel_index(n, stack) for n in window(int(sheet), room, math.prod(stack))]
+    shown = np.array([values[start][np.ix_(rows, columns)] for start in starts])
+    texts = np.reshape(numbers(shown, 3), shown.shape)
+
+    def cell(text: str, target: int) -> Cell:
+        fill = ORANGE if target == chosen else PALE_BLUE
+        return Cell(text, fill, note=f"#{target}", picks={"cell": target})
+
+    sheets = []
+    for start, lines in zip(starts, texts, strict=True):
+        cells = {
+            str(row) if rank > 1 else "": [*map(cell, line, targets[start][row, columns].tolist())]
+            for row, line in zip(rows, lines, strict=True)
+        }
+        corner = f"[{', '.join(map(str, start))}]" if start else ""
+        sheets.append(Sheet(corner, [*map(str, columns)] if rank else [], cells))
+    if shown.size < values.size:
+        title += f": {shown.size} of its {values.size:,} cells"
+    return Grid(title, sheets)
 
 
 def explore_axes(x: Any = None, axes: Dims = 1, keep_dim: bool = False) -> Explorer:
-    """Toggle the axes of `native.reduce_sum`, and follow one result back to its inputs."""
+    """Toggle the axes of `native.reduce_sum`, and click a cell to see what is added to what.
+
+    Parameters
+    ----------
+    x : array_like, optional
+        By default, the numbers from 0 in the shape (2, 3, 4).
+    axes : int or sequence of int
+        The axes that are ticked at first.
+    keep_dim : bool
+
+    Returns
+    -------
+    Explorer
+
+    Examples
+    --------
+    >>> from npuops import workbook
+    >>> workbook.explore_axes([[1, 2], [3, 4]]).set(cell=1)
+    reduce_sum(x, [1], keep_dim=False): (2, 2) -> (2,). Result #1 adds 2 of the cells, to 7
+    """
     array = np.arange(24).reshape(2, 3, 4) if x is None else as_array(x)
     if not array.size or not array.ndim or array.dtype.kind == "c":
         raise ValueError(
             f"x is {array.dtype}{list(array.shape)}; pass real numbers along at least one axis"
         )
     first = resolve_axes(as_dims(axes if array.ndim > 1 else 0), array.shape)
-    figure = new_figure(4.1)
-    above, below = (panel(figure, 0.3, top, 8.5, 1.7, bare=True) for top in (0.3, 2.35))
 
-    def draw(keep_dim: bool, cell: int, **ticked: bool) -> str:
+    def draw(keep_dim: bool, cell: int, **ticked: bool) -> list[str | Grid]:
         axes = tuple(axis for axis in range(array.ndim) if ticked[f"axis{axis}"])
         result = reduce_sum(array, axes, keep_dim)
         controls["cell"].max = result.size - 1
-        numbers, cell = np.arange(result.size), min(cell, result.size - 1)
-        _sheets(
-            above,
-            "Input",
-            array,
-            np.broadcast_to(numbers.reshape(reduced_shape(array.shape, axes, True)), array.shape),
-            cell,
-        )
-        _sheets(below, "Result", result, numbers, cell)
+        cell = min(cell, result.size - 1)
+        targets = np.arange(result.size).reshape(reduced_shape(array.shape, axes, True))
         count = math.prod(array.shape[axis] for axis in axes)
-        return (
+        return [
             f"reduce_sum(x, {list(axes)}, keep_dim={keep_dim}): {array.shape} -> {result.shape}. "
-            f"Result #{cell} adds {count} of the cells, to {number(result.flat[cell], 6)}"
-        )
+            f"Result #{cell} adds {count:,} of the cells, to {numbers(result.flat[cell])[0]}",
+            _grid("Input", array, np.broadcast_to(targets, array.shape), cell),
+            _grid("Result", result, targets.reshape(result.shape), cell),
+        ]
 
     controls = {
         f"axis{axis}": toggle(f"axis {axis} (or {axis - array.ndim})", axis in first)
         for axis in range(array.ndim)
     }
     controls |= {"keep_dim": toggle("keep_dim", keep_dim), "cell": slider("result #", 0, 0, 0)}
-    return Explorer(figure, draw, controls)
+    return Explorer(None, draw, controls)

@@ -12,9 +12,7 @@ from ...ctc.text.layouts import read_vocabulary
 from ...ctc.text.transcript import labels_for_loss
 from ...ctc.text.vocabulary import Vocabulary
 from ...ops.ctc_loss import ctc_loss_and_grad
-from ..debugger.scene import BLANK_SIGN
-from ..lettering import caption, write
-from ..look import BLUE, RED, new_figure, panel, picture, shades
+from ..look import BLUE, RED, new_plot, signs, title
 from ..shell import Explorer, entry, ladder
 
 _STEPS = (0, 1, 2, 3, 5, 8, 12, 20, 30, 50, 80, 120)
@@ -25,12 +23,35 @@ _MOST_ROWS = 14
 def explore_descent(
     target: str = "hello", logits: Any = None, *, vocab: Any = None, blank: int | None = None
 ) -> Explorer:
-    """Train (T, C) logits on one target. By default they are noise over the target's letters."""
-    figure = new_figure(3.0)
-    grid, curve = panel(figure, 0.7, 0.35, 5.3, 2.15), panel(figure, 6.85, 0.35, 1.95, 2.15)
-    grid.set_yticks([])
-    grid.locator_params(axis="x", nbins=6, integer=True)
-    curve.locator_params(nbins=3)
+    """Train logits on one target by gradient descent, and watch the spikes form.
+
+    Parameters
+    ----------
+    target : str
+    logits : array_like, shape (T, C), optional
+        Where to start. By default, 24 frames of noise over the target's letters.
+    vocab, blank : optional
+        As for `ctc.align`, if you pass logits.
+
+    Returns
+    -------
+    Explorer
+
+    Examples
+    --------
+    >>> from npuops import workbook
+    >>> workbook.explore_descent("hello")
+    After 80 steps the loss is 0.41, and the greedy reading is 'hello'
+    """
+    figure, axes = new_plot(
+        2.8, [["grid", "grid", "curve"]], left=0.09, right=0.97, top=0.88, bottom=0.17, wspace=0.5
+    )
+    grid, curve = axes.values()
+    grid.set_xlabel("frame")
+    grid.locator_params(axis="x", integer=True)
+    title(grid, "Probability, from 0 (white) to 1 (dark)")
+    curve.set(xlim=(-4, _STEPS[-1] + 4), xlabel="step", ylabel="nats")
+    title(curve, "Loss")
 
     @lru_cache(maxsize=1)
     def train(text: str) -> tuple[Vocabulary, Array, list[float], dict[int, Array]]:
@@ -60,29 +81,14 @@ def explore_descent(
     def draw(target: str, step: int) -> str:
         vocabulary, labels, losses, kept = train(target)
         classes = list(dict.fromkeys([vocabulary.blank, *labels.tolist()]))[:_MOST_ROWS]
-        frames = len(kept[step])
-        grid.set(xlim=(-0.5, frames - 0.5), ylim=(len(classes), 0))
-        picture(
-            grid,
-            shades(np.exp(kept[step][:, classes].T), "Blues"),
-            (-0.5, frames - 0.5, 0, len(classes)),
-        )
-        signs = [BLANK_SIGN, *(vocabulary.token(c).replace(" ", "␣") for c in classes[1:])]
-        write(
-            grid,
-            0,
-            np.arange(len(classes)) + 0.5,
-            signs,
-            10,
-            align="right",
-            within="y",
-            shift=(-5, 0),
-        )
-        caption(grid, "Probability, from 0 (white) to 1 (dark)", "frame", "class", 30)
-        curve.set(xlim=(-4, _STEPS[-1] + 4), ylim=(0, 1.05 * max(losses) + 0.01))
+        probabilities = np.exp(kept[step][:, classes].T)
+        grid.imshow(probabilities, "Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
+        grid.set(xlim=(-0.5, len(kept[step]) - 0.5), ylim=(len(classes) - 0.5, -0.5))
+        names = signs(vocabulary, classes)
+        grid.set_yticks(range(len(classes)), names, parse_math=False)
         curve.plot(losses, color=BLUE)
         curve.plot(step, losses[step], "o", color=RED, clip_on=False)
-        caption(curve, "Loss", "step", "nats", 30)
+        curve.set_ylim(0, 1.05 * max(losses) + 0.01)
         reading = "".join(map(vocabulary.token, greedy(kept[step], vocabulary.blank)))
         return (
             f"After {step} steps the loss is {losses[step]:.2f}, and the greedy reading is "

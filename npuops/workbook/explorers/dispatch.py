@@ -4,43 +4,22 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import numpy as np
-from matplotlib.axes import Axes
-
 from ..._util.arrays import Spec, spec_of
 from ..._util.dtypes import DEVICE_DTYPES
 from ..._util.report import Block
 from ...catalogue import OPERATORS, example_arguments
 from ...chips import CHIPS, find_chip
 from ...plan import Plan, explain
-from ..lettering import caption, write
-from ..look import INK, ORANGE, PALE, PALE_BLUE, PALE_ORANGE, boxes, new_figure, panel
+from ..grid import Cell, Grid, Sheet
+from ..look import INK, ORANGE, PALE, PALE_BLUE, PALE_ORANGE
 from ..shell import Explorer, choice
 
 _COLORS = {"AiCore": PALE_BLUE, "AiCpu": ORANGE, "mixed": PALE_ORANGE, "compiler": "#EBD3E1"}
 
 
-def _flow(ax: Axes, plan: Plan) -> None:
-    ax.set(xlim=(0, max(len(plan.steps), 5)), ylim=(0, 1))
-    caption(ax, f"Launches on {plan.chip}, in order")
-    if not plan.steps:
-        write(ax, 0, 0.6, "None: the call is refused." if plan.refusal else "None.", align="left")
-    x, size = np.arange(len(plan.steps)), 9 if len(plan.steps) < 7 else 7
-    boxes(ax, x, 0.05, 0.84, 0.9, [_COLORS[step.engine] for step in plan.steps])
-    write(
-        ax,
-        x + 0.42,
-        0.75,
-        [
-            step.kernel.replace("ReduceLog", "Log") if size < 9 else step.kernel
-            for step in plan.steps
-        ],
-        size,
-        bold=True,
-    )
-    write(ax, x + 0.42, 0.5, [step.engine for step in plan.steps], size)
-    write(ax, x + 0.42, 0.25, [step.dtype.name for step in plan.steps], size)
-    write(ax, x[:-1] + 0.92, 0.5, ["→"] * len(x[:-1]), size)
+def _cell(plan: Plan, picks: dict[str, str], is_chosen: bool) -> Cell:
+    word = "mixed" if "+" in plan.verdict else plan.verdict
+    return Cell(word, _COLORS.get(word, PALE), INK if is_chosen else None, picks=picks)
 
 
 def explore_dispatch(
@@ -50,15 +29,30 @@ def explore_dispatch(
     dtype: str | None = None,
     **kwargs: Any,
 ) -> Explorer:
-    """See the chip by dtype matrix. Given a call's own arguments, it varies the data's dtype."""
+    """See where an operator runs for every dtype and chip, and click a cell for its launches.
+
+    Parameters
+    ----------
+    function : callable
+        An operator of `npuops` or `npuops.native`.
+    *args, **kwargs
+        A call's own arguments, of which the data's dtype is varied. By default, a small call.
+    chip, dtype : str
+        The cell that is chosen at first.
+
+    Returns
+    -------
+    Explorer
+
+    Examples
+    --------
+    >>> from npuops import workbook
+    >>> workbook.explore_dispatch().set(chip="310P")
+    sum of int32 on 310P: AiCore
+    """
     names = {operator: name for name, operator in OPERATORS.items()}
     if function not in names:
         raise TypeError(f"{function!r} is not an npuops operator; pass one such as npuops.sum")
-    figure = new_figure(4.0)
-    matrix, flow = (
-        panel(figure, 0.85, 0.55, 8.0, 2.15, bare=True),
-        panel(figure, 0.85, 3.1, 8.0, 0.8, bare=True),
-    )
 
     @cache
     def plan_of(operator: str, chip: str, dtype: str) -> Plan:
@@ -73,30 +67,22 @@ def explore_dispatch(
             **kwargs,
         )
 
-    def draw(operator: str, chip: str, dtype: str) -> list[Block]:
-        verdicts = [plan_of(operator, c.name, d).verdict for c in CHIPS for d in DEVICE_DTYPES]
-        words = ["mixed" if "+" in verdict else verdict for verdict in verdicts]
-        y, x = np.divmod(np.arange(len(words)), len(DEVICE_DTYPES))
-        matrix.set(xlim=(-0.03, len(DEVICE_DTYPES) + 0.03), ylim=(len(CHIPS) + 0.05, -0.05))
-        boxes(matrix, x + 0.03, y + 0.06, 0.94, 0.88, [_COLORS.get(word, PALE) for word in words])
-        write(matrix, x + 0.5, y + 0.5, words, 8)
-        write(matrix, np.arange(len(DEVICE_DTYPES)) + 0.5, -0.35, DEVICE_DTYPES, 7.4)
-        write(matrix, -0.12, np.arange(len(CHIPS)) + 0.5, [c.name for c in CHIPS], align="right")
-        write(
-            matrix,
-            0,
-            -1.15,
-            f"{operator}, by the input's dtype and the chip (mixed: some launches on each engine)",
-            9.5,
-            align="left",
-            bold=True,
-        )
-        boxes(
-            matrix, DEVICE_DTYPES.index(dtype), CHIPS.index(find_chip(chip)), 1, 1, "none", INK, 2
-        )
+    def draw(operator: str, chip: str, dtype: str) -> list[Block | Grid]:
+        chips = [c.name for c in CHIPS]
+        rows = {
+            d: [
+                _cell(plan_of(operator, c, d), {"chip": c, "dtype": d}, (c, d) == (chip, dtype))
+                for c in chips
+            ]
+            for d in DEVICE_DTYPES
+        }
+        title = f"{operator}, by dtype and chip (mixed: some launches on each engine)"
         plan = plan_of(operator, chip, dtype)
-        _flow(flow, plan)
-        return [f"{operator} of {dtype} on {chip}: {plan.verdict}", *plan.blocks()[1:]]
+        return [
+            f"{operator} of {dtype} on {chip}: {plan.verdict}",
+            Grid(title, [Sheet("", chips, rows, width=4.4)]),
+            *plan.blocks()[1:],
+        ]
 
     controls = {
         "operator": choice(
@@ -107,4 +93,4 @@ def explore_dispatch(
             "dtype", DEVICE_DTYPES, dtype or (spec_of(args[0]).dtype.name if args else "int32")
         ),
     }
-    return Explorer(figure, draw, controls)
+    return Explorer(None, draw, controls)

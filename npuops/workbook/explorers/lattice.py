@@ -1,20 +1,26 @@
 """A small lattice, cell by cell, with the arithmetic of each."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
 
 from ... import ctc
+from ..._util.dtypes import Array
 from ...ctc.emissions import read_emissions
 from ...ctc.text.layouts import read_vocabulary
 from ...ctc.text.transcript import labels_for_loss
-from ..debugger.scene import BLANK_SIGN, window_around
-from ..lettering import caption, write
-from ..look import ORANGE, PALE, RED, boxes, new_figure, number, panel, shades
+from ..grid import Cell, Grid, Sheet, window
+from ..look import INK, ORANGE, PALE, WHITE, signs
 from ..shell import Explorer, choice, entry, slider
 
-_MOST_FRAMES, _MOST_STATES = 10, 11
+_MOST_FRAMES, _MOST_STATES = 10, 13
+_SOURCE_SIDE = {"alpha": -1, "beta": 1, "posterior": 0}  # The frame that a cell is made from.
+_ARROWS = {-1: "→↘↘", 1: "←↖↖"}  # From a source to its cell, by the states between them.
+_SMALLEST_LOG = -700  # Below this, a probability is too small for a float.
 _TITLES = {
     "alpha": "Alpha: the probability of all paths from the start to each cell",
     "beta": "Beta: the probability of all paths from each cell to the end",
@@ -36,104 +42,137 @@ def _neighbours(states: Any, state: int, direction: int) -> list[int]:
     return [s for s in near if abs(s - state) < 2 or states[s] != states[state]]
 
 
+def _probability(log: float) -> str:
+    """A probability from its log, also where it is too small for a float."""
+    if -np.inf < log < _SMALLEST_LOG:
+        power, rest = divmod(log / np.log(10), 1)
+        return f"{10**rest:.2f}e{power:.0f}"
+    return f"{np.exp(log):.3g}"
+
+
+def _log_values(found: ctc.Lattice, layer: str, at: Any) -> Array:
+    if layer == "posterior":
+        with np.errstate(divide="ignore"):
+            return np.log(found.posterior[at])
+    return (found.log_alpha if layer == "alpha" else found.log_beta)[at]
+
+
+def _sources(found: ctc.Lattice, layer: str, frame: int, state: int) -> list[tuple[int, int]]:
+    """The cells that are added up to make this one."""
+    side = _SOURCE_SIDE[layer]
+    if not side or not 0 <= frame + side < len(found.posterior):
+        return []
+    return [(frame + side, s) for s in _neighbours(found.states, state, side)]
+
+
+def _arithmetic(found: ctc.Lattice, log_probs: Array, layer: str, frame: int, state: int) -> str:
+    """How one cell comes about."""
+
+    def value(layer: str, at: tuple[int, int] = (frame, state)) -> str:
+        return _probability(float(_log_values(found, layer, at)))
+
+    name, emitted = (
+        f"{layer}[{frame}, {state}]",
+        _probability(log_probs[frame, found.states[state]]),
+    )
+    if layer == "posterior":
+        if found.nll == np.inf:
+            return "No path spells the target, so there is no posterior"
+        if -np.inf in (found.log_alpha[frame, state], found.log_beta[frame, state]):
+            return f"{name} = 0, as no path passes through this cell"
+        formula = f"{value('alpha')} * {value('beta')} / {emitted} / {_probability(-found.nll)}"
+    elif sources := _sources(found, layer, frame, state):
+        formula = f"({' + '.join(value(layer, at) for at in sources)}) * {emitted}"
+    else:
+        verb = "start" if layer == "alpha" else "end"
+        from_edge = state if layer == "alpha" else len(found.states) - 1 - state
+        if from_edge > 1:
+            return f"{name} = 0, as no path may {verb} here"
+        return f"{name} = {emitted}, its symbol's probability, as a path may {verb} here"
+    return f"{name} = {formula} = {value(layer)}"
+
+
+def _grid(found: ctc.Lattice, names: list[str], layer: str, frame: int, state: int) -> Grid:
+    """The cells around the chosen one. Alpha is filled in up to its frame, and beta back to it."""
+    frames = window(frame, _MOST_FRAMES, len(found.posterior))
+    states = window(state, _MOST_STATES, len(found.states))
+    side, sources = _SOURCE_SIDE[layer], _sources(found, layer, frame, state)
+    highest = _log_values(found, layer, np.ix_(frames, states)).max()
+
+    def cell(t: int, s: int) -> Cell:
+        log, picks = float(_log_values(found, layer, (t, s))), {"frame": t, "state": s}
+        if (t - frame) * side < 0:
+            return Cell("?", WHITE, PALE, picks=picks)
+        text, outline = _probability(log), INK if (t, s) == (frame, state) else None
+        if layer == "posterior" and found.nll == np.inf:
+            text = "none"
+        if (t, s) in sources:
+            arrow, outline = _ARROWS[side][abs(s - state)], ORANGE
+            text = f"{text} {arrow}" if layer == "alpha" else f"{arrow} {text}"
+        if log == -np.inf:
+            return Cell(text, PALE, outline, picks=picks)
+        tint = colormaps["Blues"](0.1 + 0.45 * np.exp(log - highest))
+        return Cell(text, to_hex(tint), outline, picks=picks)
+
+    rows = {f"state {s}: {names[s]}": [cell(t, s) for t in frames] for s in states}
+    return Grid(_TITLES[layer], [Sheet("frame", [*map(str, frames)], rows, width=5)])
+
+
+def _ids(text: str) -> list[int]:
+    try:
+        return [int(word) for word in text.replace(",", " ").split()]
+    except ValueError:
+        raise ValueError(
+            f"{text[:40]!r} is not a list of ids; type some such as 1 2 2, or pass vocab"
+        ) from None
+
+
 def explore_lattice(
-    emissions: Any = None, target: str = "cat", *, vocab: Any = None, blank: int | None = None
+    emissions: Any = None,
+    target: str | Sequence[int] = "cat",
+    *,
+    vocab: Any = None,
+    blank: int | None = None,
 ) -> Explorer:
-    """Type a target, step through the frames, and pick a cell. Without `vocab`, type ids."""
+    """Type a target, and click a cell of its CTC lattice to see the arithmetic.
+
+    Parameters
+    ----------
+    emissions : array_like, shape (T, C), optional
+        Logits, probabilities or log-probabilities. By default, six frames over "-cat".
+    target : str or sequence of int
+        Text, or without `vocab`, ids.
+    vocab, blank : optional
+        As for `ctc.align`.
+
+    Returns
+    -------
+    Explorer
+
+    Examples
+    --------
+    >>> from npuops import workbook
+    >>> workbook.explore_lattice().set(frame=1, state=1)
+    alpha[1, 1] = (0.5 + 0.3) * 0.3 = 0.24. Lattice of 6 frames by 7 states: loss 1.6703
+    """
     log_probs = read_emissions(_EXAMPLE if emissions is None else emissions).log_probs
     best = log_probs.argmax(1)
     vocabulary = read_vocabulary(
         "-cat" if emissions is None else vocab, log_probs.shape[1], blank, best, target
     )
-    figure = new_figure(3.9)
-    ax = panel(figure, 0.9, 0.35, 7.9, 3.05, bare=True)
 
     @lru_cache(maxsize=1)
     def lattice_of(text: str) -> ctc.Lattice:
-        labels = labels_for_loss(
-            text if vocabulary.ids else [*map(int, text.split())], vocabulary, best
-        )
+        labels = labels_for_loss(text if vocabulary.ids else _ids(text), vocabulary, best)
         return ctc.lattice(log_probs, labels, blank=vocabulary.blank)
 
-    def draw(target: str, layer: str, frame: int, state: int) -> str:
+    def draw(target: str, layer: str, frame: int, state: int) -> list[str | Grid]:
         found = lattice_of(target)
         controls["state"].max = len(found.states) - 1
-        state, direction = (
-            min(state, len(found.states) - 1),
-            {"alpha": -1, "beta": 1, "posterior": 0}[layer],
-        )
-        times, rows = (
-            window_around(frame, _MOST_FRAMES, len(log_probs)),
-            window_around(state, _MOST_STATES, len(found.states)),
-        )
-        t, s = (grid.ravel() for grid in np.meshgrid(times, rows))
-
-        def value(t: Any, s: Any, layer: str = layer) -> Any:
-            return (
-                found.posterior[t, s]
-                if layer == "posterior"
-                else np.exp(getattr(found, f"log_{layer}")[t, s])
-            )
-
-        values, known = (
-            value(t, s),
-            (t - frame) * direction >= 0,
-        )  # Alpha is filled in from the left.
-        tint = 0.1 + 0.55 * values / max(values.max(), 1e-300)
-        ax.set(xlim=(times.start, times.stop), ylim=(rows.stop, rows.start))
-        fills = np.where(
-            (known & (values > 0))[:, None],
-            shades(tint, "Blues") / 255,
-            np.where(known, 0.89, 1)[:, None],
-        )
-        boxes(ax, t + 0.2, s + 0.1, 0.6, 0.8, fills[:, :3], PALE)
-        write(
-            ax,
-            t[known] + 0.5,
-            s[known] + 0.5,
-            [number(v, 3) for v in values[known]],
-            9 if len(times) < 8 else 7,
-        )
-        boxes(ax, frame + 0.2, state + 0.1, 0.6, 0.8, "none", RED, 2.5)
-        signs = [BLANK_SIGN if i % 2 == 0 else vocabulary.token(found.states[i]) for i in rows]
-        write(
-            ax,
-            0,
-            np.array(rows) + 0.5,
-            [f"{i}  {sign}" for i, sign in zip(rows, signs, strict=True)],
-            10,
-            align="right",
-            within="y",
-        )
-        write(ax, np.array(times) + 0.5, 0, list(map(str, times)), within="x", shift=(0, -9))
-        caption(ax, _TITLES[layer], "frame", "state", 46)
-
-        emitted, other = float(np.exp(log_probs[frame, found.states[state]])), frame + direction
-        if layer == "posterior":
-            parts = (number(value(frame, state, name), 3) for name in ("alpha", "beta"))
-            formula = (
-                "{} * {}".format(*parts)
-                + f" / {number(emitted, 3)} / {number(np.exp(-found.nll), 3)}"
-            )
-        elif 0 <= other < len(log_probs):
-            sources = _neighbours(found.states, state, direction)
-            for source in sources:
-                ax.plot(
-                    [other + 0.5 - 0.3 * direction, frame + 0.5 + 0.3 * direction],
-                    [source + 0.5, state + 0.5],
-                    color=ORANGE,
-                    linewidth=2,
-                )
-            boxes(ax, other + 0.2, np.array(sources) + 0.1, 0.6, 0.8, "none", ORANGE, 2)
-            formula = (
-                f"({' + '.join(number(value(other, source), 3) for source in sources)}) * "
-                f"{number(emitted, 3)}"
-            )
-        else:
-            formula = f"{int(value(frame, state) > 0)} * {number(emitted, 3)}"
-        return (
-            f"{layer}[{frame}, {state}] = {formula} = {number(value(frame, state), 3)}. {found}"
-        ).replace("\n", ". ")
+        state = min(state, len(found.states) - 1)
+        sentences = [_arithmetic(found, log_probs, layer, frame, state), *map(str, found.blocks())]
+        names = signs(vocabulary, found.states)
+        return [". ".join(sentences), _grid(found, names, layer, frame, state)]
 
     controls = {
         "target": entry(
@@ -143,4 +182,4 @@ def explore_lattice(
         "frame": slider("frame", min(3, len(log_probs) - 1), 0, len(log_probs) - 1),
         "state": slider("state", 3, 0, 3),
     }
-    return Explorer(figure, draw, controls)
+    return Explorer(None, draw, controls)

@@ -8,11 +8,11 @@ from ..._util.arrays import as_array
 from ..._util.dtypes import FLOAT32, Array, rounded
 from ...ops.logsumexp import logsumexp
 from ...plan import explain
-from ..lettering import write
-from ..look import GREY, INK, PALE_BLUE, PALE_ORANGE, RED, boxes, new_figure, number, panel
+from ..grid import Cell, Grid, Sheet
+from ..look import PALE_BLUE, PALE_ORANGE, RED, WHITE, numbers
 from ..shell import Explorer, entry, slider, toggle
 
-_MOST_SHOWN = 7
+_MOST_SHOWN = 10
 
 
 def _trace(x: Array, shifted: bool) -> list[tuple[str, str, Array]]:
@@ -42,46 +42,68 @@ def _trace(x: Array, shifted: bool) -> list[tuple[str, str, Array]]:
         ]
 
 
-def explore_logsumexp(x: Any = (88, 90, 85, 89)) -> Explorer:
-    """Step through logsumexp of a row of values, with or without the shift by the maximum."""
-    figure = new_figure(3.3)
-    ax = panel(figure, 0.2, 0.1, 8.6, 3.1, bare=True)
+def _cells(output: Array, launch: int, step: int) -> list[Cell]:
+    """A launch's values, which stay hidden until `step` has come to it."""
+    values, picks = np.atleast_1d(output)[:_MOST_SHOWN], {"step": launch}
+    if launch > step:
+        return [Cell("?", WHITE, picks=picks) for _ in values]
+    fill = PALE_ORANGE if launch == step else PALE_BLUE
+    cells = [
+        Cell(text, fill, None if np.isfinite(value) else RED, picks=picks)
+        for text, value in zip(numbers(values), values, strict=True)
+    ]
+    if output.size > _MOST_SHOWN:
+        cells.append(Cell(f"and {output.size - _MOST_SHOWN:,} more", picks=picks))
+    return cells
 
-    def draw(values: str, offset: int, shifted: bool, step: int) -> str:
-        try:
-            row = rounded(np.array(values.replace(",", " ").split(), float) + offset, FLOAT32)
-            row.max()
-        except ValueError:
-            raise ValueError(
-                f"{values[:40]!r} is not a list of numbers; type some such as 1, 2, -inf"
-            ) from None
+
+def _read(values: str) -> Array:
+    try:
+        row = np.array(values.replace(",", " ").split(), float)
+    except ValueError:
+        row = np.empty(0)
+    if not row.size:
+        raise ValueError(f"{values[:40]!r} is not a list of numbers; type some such as 1, 2, -inf")
+    return row
+
+
+def explore_logsumexp(x: Any = (88, 90, 85, 89)) -> Explorer:
+    """Step through the launches of logsumexp, with or without the shift by the maximum.
+
+    Parameters
+    ----------
+    x : array_like
+        The values, which are taken as one row of float32.
+
+    Returns
+    -------
+    Explorer
+
+    Examples
+    --------
+    >>> from npuops import workbook
+    >>> workbook.explore_logsumexp([10000, 10001, 10002])
+    Add: Add the shift back. The chain gives 10002.407, and npuops 10002.407.
+    """
+
+    def draw(values: str, offset: int, shifted: bool, step: int) -> list[str | Grid]:
+        row = rounded(_read(values) + offset, FLOAT32)
         trace = _trace(row, shifted)
-        step = min(step, len(trace) - 1)
-        ax.set(xlim=(0, 10.2), ylim=(10, 0))
-        for y, (name, _, output) in enumerate(trace):
-            write(ax, 0, y + 0.5, name, 9, INK if y <= step else GREY, align="left", bold=y == step)
-            cells = np.atleast_1d(output)[: _MOST_SHOWN * (y <= step)]
-            columns = 2.4 + 1.07 * np.arange(len(cells))
-            boxes(ax, columns, y + 0.08, 1.02, 0.84, PALE_ORANGE if y == step else PALE_BLUE)
-            texts = [str(cell) if cells.dtype == bool else number(cell) for cell in cells]
-            write(
-                ax,
-                columns + 0.51,
-                y + 0.5,
-                texts,
-                9,
-                [INK if np.isfinite(cell) else RED for cell in cells],
-            )
-            write(ax, 10, y + 0.5, "…" * (y <= step and output.size > _MOST_SHOWN))
-        result = (
-            f"The chain gives {number(trace[-1][2], 5)}, and npuops {number(logsumexp(row), 5)}."
-        )
-        return f"{trace[step][0]}: {trace[step][1]} {result}"
+        last = len(trace) - 1
+        step = last if step == controls["step"].max else min(step, last)  # The end stays the end.
+        controls["step"].max, controls["step"].value = last, step
+        rows = {name: _cells(output, n, step) for n, (name, _, output) in enumerate(trace)}
+        name, purpose, _ = trace[step]
+        (chain,), (ours,) = numbers(trace[-1][2]), numbers(logsumexp(row))
+        return [
+            f"{name}: {purpose} The chain gives {chain}, and npuops {ours}.",
+            Grid("The values after each launch", [Sheet("", [], rows, width=5.5)]),
+        ]
 
     controls = {
-        "values": entry("values", ", ".join(number(v, 9) for v in as_array(x).flat), "18em"),
+        "values": entry("values", ", ".join(numbers(as_array(x), 9)), "18em"),
         "offset": slider("add to each", 0, -300, 300, 10),
         "shifted": toggle("subtract the maximum", True),
         "step": slider("step", 9, 0, 9),
     }
-    return Explorer(figure, draw, controls)
+    return Explorer(None, draw, controls)

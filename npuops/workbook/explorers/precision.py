@@ -5,14 +5,15 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 
 from ..._util.arrays import as_array
 from ..._util.dtypes import Array, as_dtype, rounded
 from ..._util.report import Block
 from ..._util.shapes import as_choice
 from ...comparison import STANDARDS, Comparison, compare
-from ..lettering import caption, write
-from ..look import BLUE, GREY, ORANGE, RED, binned, boxes, new_figure, panel, picture, shades
+from ..look import BLUE, ORANGE, RED, binned, new_plot, title
 from ..shell import Explorer, choice, ladder
 
 _LOWEST, _HIGHEST = -9, 1  # The powers of ten that the pictures span.
@@ -29,16 +30,19 @@ def _explorer(
     heading: str,
     standard: str = "cann",
 ) -> Explorer:
-    figure = new_figure(3.5)
-    histogram, field = panel(figure, 0.75, 0.65, 4.2, 2.3), panel(figure, 5.65, 0.65, 2.55, 2.3)
-    bar, verdicts = (
-        panel(figure, 8.28, 0.65, 0.1, 2.3, bare=True),
-        panel(figure, 0.75, 0.05, 8, 0.25, bare=True),
+    figure, axes = new_plot(
+        3.3, [["histogram", "field"]], left=0.11, right=0.87, top=0.8, bottom=0.15, wspace=0.35
     )
-    histogram.set(xlim=(_LOWEST, _HIGHEST), xticks=range(_LOWEST, _HIGHEST + 1, 2))
-    histogram.set_xticklabels(["≤1e-9", "1e-7", "1e-5", "1e-3", "0.1", "≥10"])
-    histogram.locator_params(axis="y", nbins=4)
-    field.locator_params(nbins=3, integer=True)
+    histogram, field = axes.values()
+    histogram.set(xlim=(_LOWEST, _HIGHEST), ylabel="elements")
+    histogram.set_xticks([_LOWEST, -6, -3, _HIGHEST], ["≤1e-9", "1e-6", "1e-3", "≥10"])
+    field.set(xlabel="last axis", ylabel="other axes")
+    field.locator_params(nbins=3, integer=True, min_n_ticks=1)
+    title(histogram, heading)
+    title(field, "Where the errors are")
+    # The colours span three powers of ten, up to the worst error.
+    colors = ScalarMappable(Normalize(-3, 0), "cividis")
+    scale = figure.colorbar(colors, cax=field.inset_axes((1.04, 0, 0.05, 1)))
 
     def draw(standard: str, **values: Any) -> list[Block]:
         reports: dict[str, Comparison] = {
@@ -50,64 +54,81 @@ def _explorer(
                 f"there is nothing to draw: {' '.join(report.mismatches) or 'the arrays are empty'}"
             )
         counts, edges = np.histogram(_exponents(report.errors), 50, (_LOWEST, _HIGHEST))
-        histogram.set_ylim(0, 1.2 * counts.max())
-        boxes(histogram, edges[:-1], 0, 0.18, counts, BLUE)
-        for height, (name, limit) in zip((0.97, 0.9), report.limits.items(), strict=False):
-            histogram.axvline(
-                np.log10(limit), ymax=height + 0.03, color=RED, linestyle="--", linewidth=1.1
-            )
-            write(
-                histogram,
-                np.log10(limit),
-                height,
-                name,
-                8,
-                RED,
-                align="right",
-                within="x",
-                shift=(-3, 0),
-            )
-        caption(histogram, heading, f"relative error, as {standard} defines it", "elements", 40)
+        histogram.stairs(counts, edges, fill=True, color=BLUE)
+        for style, (name, limit) in zip(("--", ":"), report.limits.items(), strict=False):
+            histogram.axvline(np.log10(limit), color=RED, linestyle=style, label=name)
+        if report.limits:  # Whole numbers have none.
+            histogram.legend(loc="upper left", fontsize=9, framealpha=1)
+        histogram.set(ylim=(0, 1.4 * counts.max()), xlabel=f"relative error, by {standard}")
 
         table = np.nan_to_num(report.errors, nan=np.inf).reshape(-1, (1, *report.errors.shape)[-1])
         worst = binned(binned(table, np.maximum, 60)[1].T, np.maximum, 60)[1].T
-        extent = -0.5, table.shape[1] - 0.5, -0.5, len(table) - 0.5
-        field.set(xlim=extent[:2], ylim=extent[:1:-1])
-        high = np.ceil(_exponents(worst).max())  # Three powers of ten, up to the worst error.
-        picture(field, shades(1 + (_exponents(worst) - high) / 3 - (worst == 0), "cividis"), extent)
-        caption(field, "Where the errors are", "last axis", "other axes", 32)
-        picture(bar, shades(np.linspace(0, 1, 64)[:, None], "cividis"), (0, 1, 0, 1))
-        write(
-            bar,
-            1,
-            [0.02, 0.98],
-            [f"≤1e{high - 3:.0f}", f"1e{high:.0f}"],
-            8,
-            GREY,
-            align="left",
-            shift=(3, 0),
+        high = int(np.ceil(_exponents(worst).max()))
+        field.imshow(
+            _exponents(worst) - high - 3 * (worst == 0),
+            cmap=scale.cmap,
+            norm=scale.norm,
+            extent=(-0.5, table.shape[1] - 0.5, len(table) - 0.5, -0.5),
+            aspect="auto",
+            interpolation="nearest",
         )
+        scale.set_ticks([-3, 0], labels=[f"≤1e{high - 3}", f"1e{high}"], fontsize=9)
         words = [f"{name}: {r.verdict}" for name, r in reports.items()]
         inks = [{"pass": BLUE, "warning": ORANGE}.get(r.verdict, RED) for r in reports.values()]
-        write(verdicts, [0, 0.22, 0.48], 0.5, words, 11, inks, align="left", bold=True)
+        for x, word, ink in zip((0.11, 0.34, 0.65), words, inks, strict=True):
+            histogram.text(x, 0.93, word, color=ink, weight="bold", transform=figure.transFigure)
         return [", ".join(words), *report.mismatches, report.reason]
 
     return Explorer(figure, draw, controls | {"standard": choice("standard", STANDARDS, standard)})
 
 
 def explore_errors(actual: Any, expected: Any, standard: str = "cann") -> Explorer:
-    """The error map and histogram of your own result against its golden values."""
+    """The error map and histogram of your own result against its golden values.
+
+    Parameters
+    ----------
+    actual, expected : array_like
+        As for `npuops.compare`.
+    standard : {"cann", "torch_npu", "msprobe"}
+        Whose errors and limits are shown first.
+
+    Returns
+    -------
+    Explorer
+
+    Examples
+    --------
+    >>> from npuops import workbook
+    >>> workbook.explore_errors([1.0, 2.5], [1.0, 2.0])
+    cann: fail, torch_npu: fail, msprobe: fail
+    """
     pair = as_array(actual), as_array(expected)
     return _explorer(
         lambda: pair,
         {},
-        f"Errors of {pair[0].size:,} {pair[0].dtype} results",
+        f"{pair[0].size:,} {pair[0].dtype} results",
         as_choice(standard, "standard", STANDARDS),
     )
 
 
 def explore_precision(x: Any = None) -> Explorer:
-    """Simulate sums along the last axis of `x`, by dtype, length and accumulator."""
+    """Simulate sums by dtype, length and accumulator, and see their errors.
+
+    Parameters
+    ----------
+    x : array_like, optional
+        The terms, along the last axis. By default they are random, from 0 to 1.
+
+    Returns
+    -------
+    Explorer
+
+    Examples
+    --------
+    >>> from npuops import workbook
+    >>> workbook.explore_precision().set(accumulator="wide")
+    cann: pass, torch_npu: pass, msprobe: pass
+    """
     data = (
         np.random.default_rng(0).random((16, 16, 2048)) if x is None else np.atleast_2d(as_array(x))
     )
@@ -132,4 +153,4 @@ def explore_precision(x: Any = None) -> Explorer:
         "length": ladder("values per sum", lengths, lengths[len(lengths) // 2]),
         "accumulator": choice("accumulator", ("wide", "own dtype"), "own dtype"),
     }
-    return _explorer(arrays, controls, "Errors of simulated sums")
+    return _explorer(arrays, controls, "Simulated sums")

@@ -1,6 +1,7 @@
 """A value and its reciprocal on a dtype's number line."""
 
 import math
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,36 @@ from ..._util.arrays import as_array
 from ..._util.dtypes import DType, as_dtype, rounded
 from ...chips import CHIPS
 from ...ops.reciprocal import reciprocal
-from ..lettering import write
-from ..look import BLUE, GREY, RED, new_figure, number, panel
+from ..look import BLUE, GREY, ORANGE, RED, new_plot, title
 from ..shell import Explorer, choice, entry, slider
+
+_MOST_POWER = 200  # Of ten. Within this, float64 can stand for the exact values.
+_LONGEST_LABEL = 8  # Characters. With longer ones, only every other tick has room.
+
+
+def _read(text: str) -> float:
+    try:
+        value = Decimal(text)
+    except InvalidOperation:
+        value = Decimal("nan")
+    if value.is_nan():
+        raise ValueError(f"{text[:40]!r} is not a number; type one such as 3.3 or 1e-5")
+    if abs(value.adjusted()) > _MOST_POWER:
+        raise ValueError(f"type a number between 1e-{_MOST_POWER} and 1e{_MOST_POWER} in size")
+    return float(value)
+
+
+def _number(value: float, dtype: DType, more_digits: int = 0) -> str:
+    """With enough digits to tell the dtype's numbers apart."""
+    return f"{value + 0.0:.{(9 if dtype.itemsize == 4 else 5) + more_digits}g}"
 
 
 def _neighbours(value: float, dtype: DType) -> list[float]:
-    """The seven finite numbers of a dtype that lie nearest to a value."""
+    """The five finite numbers of a dtype that lie nearest to a value."""
     bits = np.dtype(f"i{dtype.itemsize}")
     infinite = int(rounded(np.inf, dtype).view(bits))
-    middle = min(int(rounded(abs(value), dtype).view(bits)), infinite - 4)
-    steps = np.arange(middle - 3, middle + 4)
+    middle = min(int(rounded(abs(value), dtype).view(bits)), infinite - 3)
+    steps = np.arange(middle - 2, middle + 3)
     return sorted(
         (
             math.copysign(1, value)
@@ -30,53 +50,78 @@ def _neighbours(value: float, dtype: DType) -> list[float]:
     )
 
 
-def _line(ax: Axes, name: str, exact: float, stored: float, dtype: DType) -> str:
-    ticks = _neighbours(exact, dtype)
-    gap = (ticks[-1] - ticks[0]) / 6
-    low, high = ticks[0] - gap, ticks[-1] + gap
-    ax.set(xlim=(0, 1), ylim=(-1, 1))
-    places = (np.clip([exact, stored, *ticks], low, high) - low) / (high - low)
-    ax.axhline(0, color=GREY, linewidth=1)
-    ax.plot(places[2:], np.zeros(7), "|", color=GREY, markersize=12)
-    digits = 9 if dtype.itemsize == 4 else 5
-    write(ax, places[2:], -0.3, [number(tick, digits) for tick in ticks], 7 if digits == 9 else 8.5)
-    arrow = ">" if exact > high else "<" if exact < low else "v"
-    ax.plot(places[0], 0.22, arrow, color=RED, markersize=8, clip_on=False)
-    ax.plot(places[1], 0, "o", color=BLUE, markersize=9, clip_on=False)
-    side = "right" if places[0] > 0.85 else "left" if places[0] < 0.15 else "center"
-    write(ax, places[0], 0.52, f"exact {number(exact, digits + 1)}", 9, RED, align=side)
-    write(ax, places[1], -0.62, f"stored {number(stored, digits)}", 9, BLUE, align=side)
-    if math.isinf(stored) or abs(exact) > max(abs(low), abs(high)):
-        outcome = "beyond the range" if math.isinf(stored) else "saturated"
-    else:
-        outcome = (
-            "exact" if stored == exact else f"off by {abs(stored / exact - 1):.1e} of its size"
-        )
-    write(ax, 0, 0.92, f"{name} among the {dtype} numbers: {outcome}", 9.5, align="left", bold=True)
-    return f"{name} is {number(stored, digits)} ({outcome})"
+def _outcome(exact: float, stored: float) -> str:
+    if stored == exact:
+        return "exact"
+    if math.isinf(stored):
+        return "beyond the range"
+    if stored == 0:
+        return "all of it is lost"
+    return f"off by {abs(stored / exact - 1):.1e} of its size"
+
+
+def _number_line(ax: Axes, marks: list[tuple[str, float, str]], dtype: DType) -> None:
+    """A row for each name, value and colour, across the dtype's numbers around the last value."""
+    ticks = _neighbours(marks[-1][1], dtype)
+    gap = (ticks[-1] - ticks[0]) / (len(ticks) - 1)
+    low, high = ticks[0] - 0.8 * gap, ticks[-1] + 0.8 * gap
+    for row, (_, value, color) in enumerate(marks):
+        marker = ">" if value > high else "<" if value < low else "o"
+        ax.plot(np.clip(value, low, high), row, marker, color=color, markersize=8, clip_on=False)
+    labels = [_number(tick, dtype) for tick in ticks]
+    if max(map(len, labels)) > _LONGEST_LABEL:
+        labels[1::2] = "", ""
+    names = [f"{name}\n{_number(value, dtype, 1)}" for name, value, _ in marks]
+    ax.set_xticks(ticks, labels)
+    ax.set_yticks(range(len(marks)), names)
+    ax.set(xlim=(low, high), ylim=(len(marks) - 0.5, -0.5))
 
 
 def explore_rounding(value: Any = 3.3, dtype: Any = "float16") -> Explorer:
-    """See how x and 1/x are rounded. Of an array, the value nearest to zero is shown first."""
+    """See how x and 1/x are rounded. Both errors are counted from the x that you type.
+
+    Parameters
+    ----------
+    value : float or array_like
+        Of an array, the value nearest to zero is shown.
+    dtype : {"float16", "bfloat16", "float32"}
+
+    Returns
+    -------
+    Explorer
+
+    Examples
+    --------
+    >>> from npuops import workbook
+    >>> workbook.explore_rounding(1e-9)
+    In float16, x is 0 (all of it is lost), and 1/x is inf (beyond the range)
+    """
     values = as_array(value).astype(float).ravel()
-    figure = new_figure(3.1)
-    upper, lower = (panel(figure, 0.3, top, 8.4, 1.35, bare=True) for top in (0.12, 1.7))
+    figure, axes = new_plot(
+        3.6, "x;r", left=0.22, right=0.96, top=0.91, bottom=0.08, hspace=0.6, height_ratios=(2, 3)
+    )
+    upper, lower = axes.values()
+    for ax in (upper, lower):
+        ax.grid(axis="x", color=GREY)
+        ax.spines["left"].set_visible(False)
+        ax.tick_params(axis="y", length=0, pad=8)
 
     def draw(value: str, power: int, dtype: str, chip: str) -> str:
-        try:
-            exact = float(value) * 2.0**power
-        except ValueError:
-            exact = math.nan
-        if math.isnan(exact):
-            raise ValueError(f"{value!r} is not a number; type one such as 3.3 or 1e-5")
-        x = rounded(exact, as_dtype(dtype))
-        inverse, true_inverse = (
-            float(reciprocal(x, chip=None if chip == "none" else chip)),
-            float(reciprocal(x.astype(float))),
-        )
+        typed = _read(value) * 2.0**power
+        x = rounded(typed, as_dtype(dtype))
+        result = float(reciprocal(x, chip=None if chip == "none" else chip))
+        of_typed, of_stored = reciprocal(np.array([typed, float(x)])).tolist()
+        first, second = _outcome(typed, float(x)), _outcome(of_typed, result)
+        if result != float(reciprocal(x)):
+            second = "saturated"
+        _number_line(upper, [("typed x", typed, RED), ("stored x", float(x), BLUE)], x.dtype)
+        exact = [("1 / typed x", of_typed, RED), ("1 / stored x", of_stored, ORANGE)]
+        _number_line(lower, [*exact, ("stored 1/x", result, BLUE)], x.dtype)
+        title(upper, f"x in {dtype}: {first}")
+        title(lower, f"1/x in {dtype}: {second}")
         return (
-            f"In {dtype}, {_line(upper, 'x', exact, float(x), x.dtype)}, and "
-            f"{_line(lower, '1/x', true_inverse, inverse, x.dtype)}"
+            f"In {dtype}, x is {_number(float(x), x.dtype)} ({first}), and "
+            f"1/x is {_number(result, x.dtype)} ({second})"
         )
 
     controls = {
