@@ -77,12 +77,6 @@ def _heading(text: str, align: str) -> str:
     return f'<th style="{_HEAD}{align}">{escaped(text)}</th>'
 
 
-def window(middle: int, most: int, length: int) -> range:
-    """At most so many indices of an axis, with one as near their middle as the ends allow."""
-    start = max(0, min(middle - most // 2, length - most))
-    return range(start, min(length, start + most))
-
-
 class Board(anywidget.AnyWidget):
     """Shows grids, and calls back with the `picks` of a cell that is clicked."""
 

@@ -120,13 +120,12 @@ class Explorer:
         self._board = Board(lambda values: self.set(**values))
         self._text, self._alert = widgets.HTML(), widgets.HTML()
         self._text.style.font_size = self._alert.style.font_size = "13px"
-        self.widget = widgets.VBox(self._parts())
+        self.widget = widgets.VBox(
+            [row(*self.controls.values()), self._alert, self._image, self._board, self._text]
+        )
         self._redraw()
         for control in self.controls.values():
             control.observe(self._changed, "value")
-
-    def _parts(self) -> list[Any]:
-        return [row(*self.controls.values()), self._alert, self._image, self._board, self._text]
 
     @property
     def png(self) -> bytes:

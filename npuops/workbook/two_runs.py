@@ -8,7 +8,8 @@ from ..ctc import align
 from ..ctc.text.listings import Vocab
 from .debugger import strips as draw
 from .debugger.fonts import choose_fonts
-from .debugger.scene import FIRST_SPAN, strips_of, window_around, written_words
+from .debugger.scene import FIRST_SPAN, strips_of, written_words
+from .look import window_around
 from .shell import Explorer, ladder, slider
 
 _SPANS = 5, 10, 20, 40, 80, 150, 300, 600, 1500, 6000, 30_000

@@ -18,9 +18,9 @@ from ..._util.audio import Audio
 from ..._util.dtypes import Array
 from ..._util.report import shortened
 from ...ctc import Alignment, Edit, Span
+from ..look import signs, window_around
 from .examined import Examined
 
-BLANK_SIGN = "ε"
 FIRST_SPAN = 165  # Frames. Up to here, every letter in view can still be read.
 FEWEST_FRAMES = 5
 
@@ -30,12 +30,6 @@ _CONTEXT_SECONDS = 1.0  # Played on each side of the place where a passage was n
 _MOST_SHOWN = 80  # Characters of an edit.
 
 Stretch = tuple[float, float]
-
-
-def window_around(frame: int, span: int, frames: int) -> range:
-    """`span` frames with this one in the middle, or as near to it as the ends allow."""
-    start = max(0, min(frame - span // 2, frames - span))
-    return range(start, min(frames, start + span))
 
 
 @dataclass(frozen=True)
@@ -146,17 +140,11 @@ def scene_of(item: Examined) -> Scene:
     return replace(scene, words=words, suspects=suspects, strips=strips)
 
 
-def sign_of(alignment: Alignment, label: int) -> str:
-    """A label as pictures show it, with the blank and the space made visible."""
-    if label == alignment.blank:
-        return BLANK_SIGN
-    return alignment.vocabulary.token(label).replace(" ", "␣") or "␣"
-
-
 def signs_of(alignment: Alignment, *labels: Array) -> dict[int, str]:
     """The sign of the blank, and of each class in some arrays."""
     used = np.bincount(np.concatenate([[alignment.blank], *map(np.ravel, labels)]))
-    return {label: sign_of(alignment, label) for label in np.flatnonzero(used).tolist()}
+    classes = np.flatnonzero(used).tolist()
+    return dict(zip(classes, signs(alignment.vocabulary, classes), strict=True))
 
 
 def strips_of(

@@ -9,8 +9,8 @@ from ..._util.arrays import as_array
 from ..._util.dtypes import Array
 from ..._util.shapes import Dims, as_dims, reduced_shape, resolve_axes
 from ...native import reduce_sum
-from ..grid import Cell, Grid, Sheet, window
-from ..look import ORANGE, PALE_BLUE, numbers
+from ..grid import Cell, Grid, Sheet
+from ..look import ORANGE, PALE_BLUE, numbers, window_around
 from ..shell import Explorer, slider, toggle
 
 _MOST_CELLS, _MOST_SHEETS, _MOST_ROWS, _MOST_COLUMNS = 200, 8, 10, 16
@@ -22,9 +22,12 @@ def _grid(name: str, values: Array, targets: Array, chosen: int) -> Grid:
     values, targets = np.atleast_2d(values, targets)
     *stack, height, width = values.shape
     sheet, y, x = np.unravel_index(np.argmax(targets == chosen), (math.prod(stack), height, width))
-    rows, columns = window(int(y), _MOST_ROWS, height), window(int(x), _MOST_COLUMNS, width)
+    rows, columns = (
+        window_around(int(y), _MOST_ROWS, height),
+        window_around(int(x), _MOST_COLUMNS, width),
+    )
     room = min(_MOST_SHEETS, _MOST_CELLS // (len(rows) * len(columns)))
-    starts = [np.unravel_index(n, stack) for n in window(int(sheet), room, math.prod(stack))]
+    starts = [np.unravel_index(n, stack) for n in window_around(int(sheet), room, math.prod(stack))]
     shown = np.array([values[start][np.ix_(rows, columns)] for start in starts])
     texts = np.reshape(numbers(shown, 3), shown.shape)
 

@@ -12,6 +12,7 @@ from ...ctc.text.layouts import read_vocabulary
 from ...ctc.text.transcript import labels_for_loss
 from ...ctc.text.vocabulary import Vocabulary
 from ...ops.ctc_loss import ctc_loss_and_grad
+from ..debugger.fonts import choose_fonts
 from ..look import BLUE, RED, new_plot, signs, title
 from ..shell import Explorer, entry, ladder
 
@@ -86,6 +87,8 @@ def explore_descent(
         grid.set(xlim=(-0.5, len(kept[step]) - 0.5), ylim=(len(classes) - 0.5, -0.5))
         names = signs(vocabulary, classes)
         grid.set_yticks(range(len(classes)), names, parse_math=False)
+        figure.texts.clear()  # The last target may have left a note on missing fonts.
+        choose_fonts(figure)
         curve.plot(losses, color=BLUE)
         curve.plot(step, losses[step], "o", color=RED, clip_on=False)
         curve.set_ylim(0, 1.05 * max(losses) + 0.01)

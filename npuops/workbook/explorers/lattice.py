@@ -13,8 +13,8 @@ from ..._util.dtypes import Array
 from ...ctc.emissions import read_emissions
 from ...ctc.text.layouts import read_vocabulary
 from ...ctc.text.transcript import labels_for_loss
-from ..grid import Cell, Grid, Sheet, window
-from ..look import INK, ORANGE, PALE, WHITE, signs
+from ..grid import Cell, Grid, Sheet
+from ..look import INK, ORANGE, PALE, WHITE, signs, window_around
 from ..shell import Explorer, choice, entry, slider
 
 _MOST_FRAMES, _MOST_STATES = 10, 13
@@ -94,8 +94,8 @@ def _arithmetic(found: ctc.Lattice, log_probs: Array, layer: str, frame: int, st
 
 def _grid(found: ctc.Lattice, names: list[str], layer: str, frame: int, state: int) -> Grid:
     """The cells around the chosen one. Alpha is filled in up to its frame, and beta back to it."""
-    frames = window(frame, _MOST_FRAMES, len(found.posterior))
-    states = window(state, _MOST_STATES, len(found.states))
+    frames = window_around(frame, _MOST_FRAMES, len(found.posterior))
+    states = window_around(state, _MOST_STATES, len(found.states))
     side, sources = _SOURCE_SIDE[layer], _sources(found, layer, frame, state)
     highest = _log_values(found, layer, np.ix_(frames, states)).max()
 
