@@ -159,4 +159,5 @@ def test_clicks_choose_cells_and_answers_stay_folded(lab, page, tmp_path):
 
     page.get_by_label("target").fill("dog")
     page.get_by_label("target").press("Enter")
-    expect(page.locator(".npuops-board").last).to_have_css("opacity", "0.25", timeout=PATIENCE)
+    expect(page.get_by_text("the vocabulary lacks")).to_be_visible(timeout=PATIENCE)
+    expect(page.locator(".npuops-stale:has(.npuops-board)")).to_have_css("opacity", "0.25")

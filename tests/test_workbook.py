@@ -105,8 +105,8 @@ def texts(explorer):
 def test_a_refusal_shows_in_place_and_fades_the_old_picture():
     explorer = workbook.explore_rounding().set(dtype="bfloat16", chip="910A")
     assert "refuses bfloat16" in explorer.problem
-    assert "npuops-stale" in explorer._image._dom_classes
-    assert not explorer.set(chip="A2")._image._dom_classes
+    assert "npuops-stale" in explorer._shown._dom_classes
+    assert not explorer.set(chip="A2")._shown._dom_classes
 
 
 @pytest.mark.parametrize(

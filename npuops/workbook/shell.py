@@ -120,9 +120,8 @@ class Explorer:
         self._board = Board(lambda values: self.set(**values))
         self._text, self._alert = widgets.HTML(), widgets.HTML()
         self._text.style.font_size = self._alert.style.font_size = "13px"
-        self.widget = widgets.VBox(
-            [row(*self.controls.values()), self._alert, self._image, self._board, self._text]
-        )
+        self._shown = widgets.VBox([self._image, self._board, self._text])
+        self.widget = widgets.VBox([row(*self.controls.values()), self._alert, self._shown])
         self._redraw()
         for control in self.controls.values():
             control.observe(self._changed, "value")
@@ -181,8 +180,10 @@ class Explorer:
     def _complain(self, problem: str | None) -> None:
         self.problem = problem
         self._alert.value = _ALERT.format(as_html([problem])) if problem else ""
-        for part in (self._image, self._board, self._text):
-            (part.add_class if problem else part.remove_class)(_STALE)
+        if problem:
+            self._shown.add_class(_STALE)
+        else:
+            self._shown.remove_class(_STALE)
 
     def _redraw(self) -> None:
         if self.figure:
