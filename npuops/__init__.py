@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from . import native, reference
 from ._util.arrays import Spec
 from .chips import CHIPS, Chip, find_chip
-from .comparison import Comparison, compare
 from .ops.ctc_loss import ctc_loss, ctc_loss_and_grad
 from .ops.kl_div import kl_div
 from .ops.logsumexp import logsumexp
@@ -17,6 +16,7 @@ from .ops.reciprocal import reciprocal
 from .ops.sum import sum
 from .plan import Plan, Step, UnsupportedError, explain
 from .threads import get_num_threads, set_num_threads
+from .verification import Case, Comparison, Verification, cases, compare, verify
 
 if TYPE_CHECKING:
     from . import ctc as ctc
@@ -26,12 +26,15 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "CHIPS",
+    "Case",
     "Chip",
     "Comparison",
     "Plan",
     "Spec",
     "Step",
     "UnsupportedError",
+    "Verification",
+    "cases",
     "compare",
     "ctc_loss",
     "ctc_loss_and_grad",
@@ -45,6 +48,7 @@ __all__ = [
     "reference",
     "set_num_threads",
     "sum",
+    "verify",
 ]
 
 

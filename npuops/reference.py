@@ -108,8 +108,12 @@ def kl_div(
         terms = np.where(target == 0, 0, target * np.log(target)) - target * x
     if as_choice(reduction, "reduction", ("none", "sum", "mean", "batchmean")) == "none":
         return np.asarray(terms)
-    divisors = {"sum": 1, "mean": terms.size, "batchmean": len(x) if x.ndim else 1}
-    return np.asarray(terms.sum() / divisors[reduction])
+    return np.asarray(terms.sum() / kl_divisor(reduction, x, terms))
+
+
+def kl_divisor(reduction: str, input: Array, terms: Array) -> int:
+    """What each reduction of `kl_div` divides the total by."""
+    return {"sum": 1, "mean": terms.size, "batchmean": len(input) if input.ndim else 1}[reduction]
 
 
 def ctc_loss(

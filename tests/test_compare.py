@@ -4,22 +4,23 @@ import numpy as np
 import pytest
 
 from npuops import compare
-from npuops.comparison import STANDARDS
+from npuops._util.dtypes import as_dtype
+from npuops.verification import STANDARDS
 
 
 def verdict(standard, dtype, error, count, size=100_000, value=128.0):
     """`count` of the golden values differ from an exactly stored result by this relative error."""
     golden = np.full(size, value)
     golden[:count] /= 1 + error
-    return compare(np.full(size, value).astype(dtype), golden, standard).verdict
+    return compare(np.full(size, value).astype(as_dtype(dtype)), golden, standard).verdict
 
 
 @pytest.mark.parametrize(
     ("dtype", "limit"), [("float16", 2**-10), ("bfloat16", 2**-7), ("float32", 2**-13)]
 )
-def test_cann_limits_the_mean_and_the_maximum(dtype, limit):
-    assert [verdict("cann", dtype, f * limit, 100_000) for f in (0.99, 1.01)] == ["pass", "fail"]
-    assert [verdict("cann", dtype, f * limit, 1) for f in (9.9, 10.1)] == ["pass", "fail"]
+def test_cann_9_limits_the_mean_and_the_maximum(dtype, limit):
+    assert [verdict("cann_9", dtype, f * limit, 100_000) for f in (0.99, 1.01)] == ["pass", "fail"]
+    assert [verdict("cann_9", dtype, f * limit, 1) for f in (9.9, 10.1)] == ["pass", "fail"]
 
 
 @pytest.mark.parametrize(("dtype", "allowed"), [("float16", 100), ("float32", 10), ("float64", 10)])

@@ -29,7 +29,7 @@ PUBLIC = {
     f"{namespace.__name__}.{name}": getattr(namespace, name)
     for namespace in (npuops, npuops.native, npuops.reference)
     for name in namespace.__all__
-    if callable(getattr(namespace, name)) and name not in ("compare", "Comparison")
+    if callable(getattr(namespace, name))
 }
 
 

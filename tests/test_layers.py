@@ -20,7 +20,7 @@ LAYERS = [
     "workbook",
     "cli",
 ]  # Above the shared rules.
-BESIDE_OPS = {"reference": "ops", "native": "ops", "catalogue": "ops", "comparison": "ops"}
+BESIDE_OPS = {"reference": "ops", "native": "ops", "catalogue": "ops", "verification": "ops"}
 HOMES = {
     "numba": "kernels",
     "llvmlite": "kernels",

@@ -68,3 +68,21 @@ def rounded(values: Array | float, dtype: DType) -> Array:
 def listed(names: Collection[str]) -> str:
     """Some dtypes' names in the usual order, for a message."""
     return ", ".join(name for name in DEVICE_DTYPES if name in names)
+
+
+def float_info(dtype: DType) -> "np.finfo[Any]":
+    """`np.finfo`, which does not know bfloat16."""
+    if dtype.name != "bfloat16":
+        return np.finfo(dtype)
+    import ml_dtypes
+
+    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+
+
+def ulp(values: Array, dtype: DType) -> Array:
+    """The gap between neighbouring values of `dtype`, at the size of each finite value."""
+    if dtype.name in EXACT:
+        return np.ones(values.shape)
+    info = float_info(dtype)
+    _, exponents = np.frexp(np.maximum(np.abs(values), np.float64(info.smallest_normal)))
+    return np.ldexp(float(info.eps) / 2, exponents)

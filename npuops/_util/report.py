@@ -19,7 +19,14 @@ class Table:
     most: int = 20
 
 
-Block = str | Table
+@dataclass(frozen=True)
+class Code:
+    """A line to copy, which is never wrapped."""
+
+    text: str
+
+
+Block = str | Table | Code
 
 
 class Report:
@@ -72,6 +79,8 @@ def _printable(text: str) -> str:
 
 
 def _as_text(block: Block) -> str:
+    if isinstance(block, Code):
+        return f"  {_printable(block.text)}"
     if isinstance(block, str):
         return textwrap.fill(
             _printable(block), _WIDTH, subsequent_indent="  ", break_on_hyphens=False
@@ -94,6 +103,8 @@ def escaped(text: str) -> str:
 
 
 def _block_as_html(block: Block, first: bool) -> str:
+    if isinstance(block, Code):
+        return f'<pre style="margin:.3em 0;white-space:pre-wrap">{_escaped(block.text)}</pre>'
     if isinstance(block, str):
         text = f"<b>{escaped(block)}</b>" if first else escaped(block)
         return f'<p style="margin:.3em 0">{text}</p>'

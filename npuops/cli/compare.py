@@ -10,7 +10,7 @@ import numpy as np
 from .._util.dtypes import Array, as_dtype
 from .._util.files import read_arrays, require_size, write_whole
 from .._util.shapes import Shape
-from ..comparison import STANDARDS, compare
+from ..verification import STANDARDS, compare
 from .common import print_json, protect_inputs, whole_numbers
 
 MOST_ELEMENTS = 2**28  # Comparing takes about 50 bytes for each.

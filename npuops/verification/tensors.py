@@ -1,0 +1,49 @@
+"""To and from PyTorch, which is loaded only when a device or a .pt file asks for it."""
+
+import sys
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from .._util.arrays import as_array
+from .._util.dtypes import Array
+
+
+def require_torch(purpose: str) -> ModuleType:
+    """PyTorch, or an error that says what needs it."""
+    try:
+        return import_module("torch")
+    except ModuleNotFoundError:
+        raise ValueError(f"{purpose} needs PyTorch, which is not installed; install it") from None
+
+
+def check_device(device: str) -> None:
+    """Refuse a device that is not there, which would otherwise fail every case."""
+    torch = require_torch(f"device={device!r}")
+    try:
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ValueError(
+            f"PyTorch cannot use the device {device!r} ({str(error).splitlines()[0]}); "
+            "check its name, and for an NPU import torch_npu first"
+        ) from None
+
+
+def to_device(array: Array, device: str) -> Any:
+    """A tensor with the array's values and its strides. Moving a view would make it contiguous."""
+    torch = sys.modules["torch"]
+    dtype = getattr(torch, array.dtype.name)
+    if not array.size:
+        return torch.empty(array.shape, dtype=dtype, device=device)
+    whole = array if array.base is None else array.base
+    memory = torch.from_numpy(whole.reshape(-1).view(np.uint8)).view(dtype).to(device)
+    offset = (array.ctypes.data - whole.ctypes.data) // array.itemsize
+    return memory.as_strided(array.shape, [n // array.itemsize for n in array.strides], offset)
+
+
+def to_numpy(value: Any) -> Array:
+    """An array, from a tensor on any device or from whatever NumPy reads."""
+    torch = sys.modules.get("torch")
+    return as_array(value.cpu() if torch and isinstance(value, torch.Tensor) else value)
