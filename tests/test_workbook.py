@@ -88,7 +88,7 @@ def test_explorers_state_what_they_show():
     )
     assert "alpha[3, 3] = (0.024 + 0.024) * 0.3" in workbook.explore_lattice(target="aa").summary
     assert (
-        workbook.explore_precision().set(accumulator="wide", length=2048).summary.count("pass") == 3
+        workbook.explore_precision().set(accumulator="wide", length=2048).summary.count("pass") == 4
     )
 
 

@@ -104,7 +104,7 @@ def escaped(text: str) -> str:
 
 def _block_as_html(block: Block, first: bool) -> str:
     if isinstance(block, Code):
-        return f'<pre style="margin:.3em 0;white-space:pre-wrap">{_escaped(block.text)}</pre>'
+        return f'<pre style="margin:.3em 0;white-space:pre-wrap">{escaped(block.text)}</pre>'
     if isinstance(block, str):
         text = f"<b>{escaped(block)}</b>" if first else escaped(block)
         return f'<p style="margin:.3em 0">{text}</p>'

@@ -9,12 +9,12 @@ from .. import ctc, native
 from .._util.arrays import Spec
 from .._util.dtypes import DEVICE_DTYPES, FLOATS, INTEGERS, Array
 from ..chips import CHIPS
-from ..comparison import compare
 from ..ctc.emissions import kind_of
 from ..ops.ctc_loss import ctc_loss
 from ..ops.reciprocal import reciprocal
 from ..ops.sum import sum
 from ..plan import explain
+from ..verification import compare
 from . import exercise_inputs as draw
 from .judging import Exercise
 
@@ -126,10 +126,10 @@ EXERCISES: dict[str, Exercise] = {
     ),
     # 08 Verifying a device
     "cann_errors": Exercise(
-        lambda actual, golden: compare(actual, golden, "cann").errors, draw.actual_and_golden
+        lambda actual, golden: compare(actual, golden, "cann_9").errors, draw.actual_and_golden
     ),
     "passes_cann": Exercise(
-        lambda actual, golden: compare(actual, golden, "cann").passed,
+        lambda actual, golden: compare(actual, golden, "cann_9").passed,
         draw.near_cann_s_limits,
         without="compare",
     ),

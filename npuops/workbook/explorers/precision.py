@@ -12,7 +12,7 @@ from ..._util.arrays import as_array
 from ..._util.dtypes import Array, as_dtype, rounded
 from ..._util.report import Block
 from ..._util.shapes import as_choice
-from ...comparison import STANDARDS, Comparison, compare
+from ...verification import STANDARDS, Comparison, compare
 from ..look import BLUE, ORANGE, RED, binned, new_plot, title
 from ..shell import Explorer, choice, ladder
 
@@ -75,7 +75,7 @@ def _explorer(
         scale.set_ticks([-3, 0], labels=[f"≤1e{high - 3}", f"1e{high}"], fontsize=9)
         words = [f"{name}: {r.verdict}" for name, r in reports.items()]
         inks = [{"pass": BLUE, "warning": ORANGE}.get(r.verdict, RED) for r in reports.values()]
-        for x, word, ink in zip((0.11, 0.34, 0.65), words, inks, strict=True):
+        for x, word, ink in zip((0.03, 0.24, 0.48, 0.75), words, inks, strict=True):
             histogram.text(x, 0.93, word, color=ink, weight="bold", transform=figure.transFigure)
         return [", ".join(words), *report.mismatches, report.reason]
 
@@ -100,7 +100,7 @@ def explore_errors(actual: Any, expected: Any, standard: str = "cann") -> Explor
     --------
     >>> from npuops import workbook
     >>> workbook.explore_errors([1.0, 2.5], [1.0, 2.0])
-    cann: fail, torch_npu: fail, msprobe: fail
+    cann: fail, cann_9: fail, torch_npu: fail, msprobe: fail
     """
     pair = as_array(actual), as_array(expected)
     return _explorer(
@@ -127,7 +127,7 @@ def explore_precision(x: Any = None) -> Explorer:
     --------
     >>> from npuops import workbook
     >>> workbook.explore_precision().set(accumulator="wide")
-    cann: pass, torch_npu: pass, msprobe: pass
+    cann: pass, cann_9: pass, torch_npu: pass, msprobe: pass
     """
     data = (
         np.random.default_rng(0).random((16, 16, 2048)) if x is None else np.atleast_2d(as_array(x))
