@@ -242,11 +242,14 @@ def test_sound_is_sent_in_parts_and_never_clipped():
 
 
 def test_a_request_about_an_older_scene_is_refused():
-    view, request = debugger(), {"ask": "accept", "suspect": 0, "revision": 0}
+    view, request = debugger(audio=CLIP.audio), {"ask": "accept", "suspect": 0, "revision": 0}
     view._answer(request)
     with pytest.raises(ValueError, match="changed meanwhile"):
         view._answer(request)
     assert view.examined.text == "He was an ill disposed young man."
+    assert (
+        view._answer({"ask": "sound", "name": "sound/0", "item": 0, "revision": 0}).rate == 16_000
+    )
 
 
 def test_an_image_comes_as_a_file_or_as_any_models_input():

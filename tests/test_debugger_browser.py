@@ -322,6 +322,15 @@ def test_hovering_tells_the_classes_and_the_cells_value(saved, page):
     assert user.drawn().count("Y") == before.count("Y") + 1  # It has a row now.
 
 
+def test_a_disputed_class_gets_a_row_among_many(saved, rng):
+    said = "the quick brown fox jumps over the lazy dog"
+    user = saved(simulated(rng, said, said.replace("z", "7")))
+    before = user.drawn()
+    user.button("emissions").click()
+    after = user.drawn()
+    assert [after.count(sign) - before.count(sign) for sign in "z7"] == [1, 1]
+
+
 def test_an_image_has_a_strip_and_nothing_has_none(saved):
     line = samples.printed()
     for image, strips in ((None, set()), (line.image, {"image"})):

@@ -74,6 +74,7 @@ def compare_runs(
     figure, axes = draw.stacked(
         {f"{name} {n}": height for n in range(2) for name, height in _HEIGHTS.items()}
     )
+    figure.text(0.01, 0.02, "Orange differs between the runs.", size=9, color=draw.GREY)
 
     def redraw(frame: int, zoom: int) -> list[Block]:
         view = window_around(frame, zoom, frames)

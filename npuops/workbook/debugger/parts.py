@@ -17,7 +17,8 @@ from .scene import View, signs_of
 PART_FRAMES = 256
 PART_SECONDS = 5  # Of sound.
 MOST_CELL_FRAMES = 600  # In a wider view, a cell would be under two pixels wide.
-MOST_CLASSES = 18  # Rows of the emissions' heat map.
+MOST_CLASSES = 20  # Rows of the emissions' heat map.
+DISPUTED_WEIGHT = 100  # For a row, a frame counts so many times if the path and the model differ.
 LEAST_PROBABILITY = 0.01  # A class that has less in all the frames in view gets no row.
 
 _CANDIDATES = 6  # Classes a frame, beside the path's.

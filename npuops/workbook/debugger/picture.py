@@ -15,6 +15,7 @@ from . import strips as draw
 from .examined import Examined
 from .fonts import png_with_fonts
 from .parts import (
+    DISPUTED_WEIGHT,
     LAYERS,
     LEAST_PROBABILITY,
     MOST_CELL_FRAMES,
@@ -126,6 +127,7 @@ def _draw_emissions(ax: Axes, alignment: Alignment, strips: Strips, frames: rang
     part = classes_of(alignment, frames)
     # The path's own classes count as certain, or a wrong letter would get no row.
     weights = np.c_[part.probabilities[:, :-1], np.full(len(frames), strips.aligned)]
+    weights[(part.classes[:, 0] != part.classes[:, -1]) & strips.aligned] *= DISPUTED_WEIGHT
     totals = np.bincount(part.classes.ravel(), weights.ravel())
     ranked = np.argsort(-totals, kind="stable")[:MOST_CLASSES]
     rows = np.sort(ranked[totals[ranked] >= min(LEAST_PROBABILITY, totals.max())])
@@ -175,6 +177,8 @@ def _draw_best_path(ax: Axes, scene: Scene, strips: Strips, frames: range) -> No
     if len(rows) <= _MOST_NAMED_LABELS:
         named = [state for state in rows if state % 2 or len(rows) <= _MOST_NAMED_STATES]
         names = {s: strips.signs[labels[s // 2] if s % 2 else strips.blank] for s in named}
+    elif len(frames) > MOST_CELL_FRAMES:
+        names = {}
     else:
         names, free = {}, float(rows.start)
         for word in scene.words:

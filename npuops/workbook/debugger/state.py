@@ -323,11 +323,12 @@ class Debugger:
     def _answer(self, request: Mapping[str, Any]) -> object:
         """Do what the browser asks, but never to a scene other than the one that it showed."""
         with self._lock:
-            if request["revision"] != self._revision:
+            same_sound = request["ask"] == "sound" and request["item"] == self.item
+            if request["revision"] != self._revision and not same_sound:
                 raise ValueError("the text changed meanwhile, so nothing was done; try again")
             text = self.examined.text
             match request:
-                case {"ask": "part", "name": name}:
+                case {"ask": "part" | "sound", "name": name}:
                     return part_of(self.examined, name)
                 case {"ask": "file", "suffix": suffix}:
                     return self._file(Path(f"corrected{suffix}"))

@@ -24,6 +24,7 @@ RULES = {
     "part_seconds": parts.PART_SECONDS,
     "most_cell_frames": parts.MOST_CELL_FRAMES,
     "most_classes": parts.MOST_CLASSES,
+    "disputed_weight": parts.DISPUTED_WEIGHT,
     "least_probability": parts.LEAST_PROBABILITY,
     "fewest_frames": scene.FEWEST_FRAMES,
 }

@@ -1,6 +1,6 @@
 // The debugger's controls. A `host` stands for Python: the kernel in widget.js, or page.js.
 
-import { clamp, element, firstWhere, Rows } from "./common.js";
+import { clamp, clock, element, firstWhere, Rows } from "./common.js";
 import { Change, edited } from "./edits.js";
 import { listenToPointer, onKey } from "./input.js";
 import { decoded, Player } from "./sound.js";
@@ -130,11 +130,11 @@ export class Debugger {
   // What Python says.
 
   show({ rules, revision, item, can_undo, scene, parts }, view) {
-    const fetch = (name) => this.host.ask({ ask: "part", revision: this.revision, name });
+    const fetch = (ask, name) => this.host.ask({ ask, revision, item, name });
     if (item !== this.item) {
       this.player.stop();
       this.sounds = new Parts(
-        (name) => fetch(name).then(decoded),
+        (name) => fetch("sound", name).then(decoded),
         () => this.redraw(),
       );
       this.image = null;
@@ -145,8 +145,6 @@ export class Debugger {
         });
       }
     }
-    for (const [name] of this.sounds.asked)
-      if (!this.sounds.ready.has(name)) this.sounds.asked.delete(name);
     const unsent = this.editor && !this.busy && this.isDirty ? this.editor.field.value : null;
     this.closeEditor();
     Object.assign(this, {
@@ -157,7 +155,10 @@ export class Debugger {
       canUndo: can_undo,
       frames: scene.strips?.greedy.length ?? 0,
     });
-    this.parts = new Parts(fetch, () => this.redraw());
+    this.parts = new Parts(
+      (name) => fetch("part", name),
+      () => this.redraw(),
+    );
     for (const name in parts) this.parts.keep(name, parts[name]);
 
     const { ui } = this;
@@ -213,14 +214,16 @@ export class Debugger {
     if (this.frames) this.paint();
   }
 
-  suspectRow({ verdict, old, new: heard, gain, sound }, number) {
+  suspectRow({ verdict, old, new: heard, gain, start, sound }, number) {
+    const seconds = this.scene.strips.frame_seconds;
+    const place = seconds ? clock(start * seconds, 1) : `frame ${start}`;
     const [was, is] = [old, heard].map((text) => element("bdi", "", text));
     const edit = old && heard ? [was, " → ", is] : old ? ["delete ", was] : ["insert ", is];
     const row = element(
       "li",
       "",
       element("span", `verdict ${verdict}`, verdict),
-      element("span", "edit", ...edit, " ", element("span", "aside gain", gain)),
+      element("span", "edit", ...edit, " ", element("span", "aside gain", `${gain}, at ${place}`)),
       element(
         "span",
         "group",

@@ -145,7 +145,7 @@ class Page {
 
   async ask({ ask, name, item, suspect, change, suffix }) {
     const { draft } = this;
-    if (ask === "part") return stored(`${this.item}/${name}`);
+    if (ask === "part" || ask === "sound") return stored(`${item}/${name}`);
     if (ask === "file") {
       this.unsaved.delete(this.item);
       return suffix === ".txt"

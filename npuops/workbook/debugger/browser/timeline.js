@@ -108,11 +108,13 @@ export class Timeline {
       pen.save();
       pen.translate(this.left, top);
       if (name !== "ruler" && name !== "cells") this.label(name, height / 2);
-      const rows = name === "cells" ? this.nameRows(height) : null;
+      if (name === "cells") {
+        this.rows = app.layer === "emissions" ? this.classRows(height) : this.stateRows(height);
+      }
       pen.beginPath();
       pen.rect(0, -1, this.width + 1, height + 2);
       pen.clip();
-      this[name](height, rows);
+      this[name](height);
       if (name !== "all" && name !== "words") this.cursors(height);
       pen.restore();
     }
@@ -255,6 +257,7 @@ export class Timeline {
 
   image(height) {
     const { image, frames } = this.app;
+    this.pen.globalAlpha = 1;
     if (image) this.pen.drawImage(image, this.x(0), 0, frames * this.scale, height);
   }
 
@@ -420,33 +423,39 @@ export class Timeline {
     }
   }
 
-  /** Choose the heat map's rows and name them. They are `classes`, or else states from `first`. */
-  nameRows(height) {
-    const { rules, scene, layer, detailed } = this.app,
-      { states, labels, signs, blank, aligned } = scene.strips;
-    if (layer === "emissions") {
-      const totals = new Map(),
-        named = {};
-      if (detailed) {
-        this.eachClass((_, label, probability, isOnPath, part) => {
-          // The path's own classes count as certain, or a wrong letter would get no row.
-          totals.set(label, (totals.get(label) ?? 0) + (isOnPath ? Number(aligned) : probability));
-          named[label] = part.signs[label];
-        });
-      }
-      const ranked = [...totals]
-        .sort((a, b) => b[1] - a[1] || a[0] - b[0])
-        .slice(0, rules.most_classes);
-      const classes = ranked
-        .filter(([, total]) => total >= rules.least_probability)
-        .map(([label]) => label)
-        .sort((a, b) => a - b);
-      const tall = height / classes.length;
-      classes.forEach((label, row) =>
-        this.label(named[label], (row + 0.5) * tall + 1, Math.min(13, Math.floor(tall))),
-      );
-      return (this.rows = { classes, named, tall });
+  /** Choose the classes that matter in view as the heat map's rows, and name them. */
+  classRows(height) {
+    const { rules, scene, detailed } = this.app,
+      { aligned, forced, greedy } = scene.strips;
+    const totals = new Map(),
+      named = {};
+    if (detailed) {
+      this.eachClass((frame, label, probability, isOnPath, part) => {
+        // The path's own classes count as certain, or a wrong letter would get no row.
+        const weight = isOnPath ? Number(aligned) : probability;
+        const times = aligned && forced[frame] !== greedy[frame] ? rules.disputed_weight : 1;
+        totals.set(label, (totals.get(label) ?? 0) + weight * times);
+        named[label] = part.signs[label];
+      });
     }
+    const ranked = [...totals]
+      .sort((a, b) => b[1] - a[1] || a[0] - b[0])
+      .slice(0, rules.most_classes);
+    const classes = ranked
+      .filter(([, total]) => total >= rules.least_probability)
+      .map(([label]) => label)
+      .sort((a, b) => a - b);
+    const tall = height / classes.length;
+    classes.forEach((label, row) =>
+      this.label(named[label], (row + 0.5) * tall + 1, Math.min(13, Math.floor(tall))),
+    );
+    return { classes, named, tall };
+  }
+
+  /** Choose the states around the best path as the lattice's rows, and name them. */
+  stateRows(height) {
+    const { scene, detailed } = this.app,
+      { states, labels, signs, blank } = scene.strips;
     const first = Math.max(0, states[this.first] - 3),
       stop = Math.min(2 * labels.length + 1, states[this.stop - 1] + 4);
     const tall = height / (stop - first),
@@ -471,16 +480,16 @@ export class Timeline {
         free = place + 12;
       }
     }
-    return (this.rows = { first, stop, tall, y });
+    return { first, stop, tall, y };
   }
 
-  cells(height, rows) {
+  cells(height) {
     const { layer, detailed, rules } = this.app;
     this.fill(this.ink, 0.025, 0, 0, this.width, height);
-    if (layer !== "emissions") this.lattice(rows);
-    else if (detailed) this.emissions(rows);
+    if (layer !== "emissions") this.lattice(this.rows);
+    else if (detailed) this.emissions(this.rows);
     if (!detailed)
-      this.note(`Zoom to ${rules.most_cell_frames} frames or fewer for the cells`, height);
+      this.note(`Zoom to ${rules.most_cell_frames} frames or fewer for the cells`, height / 4);
   }
 
   emissions({ classes, tall }) {
