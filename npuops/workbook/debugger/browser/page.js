@@ -120,14 +120,14 @@ class Page {
       item,
       draft: { scene, view, edits },
     } = this;
-    const note = `${edits} ${edits === 1 ? "edit" : "edits"} made here. This page cannot realign, so the loss and the paths are those of the text before.`;
-    const warnings = edits ? [...scene.warnings, note] : scene.warnings;
+    const made = `${edits} ${edits === 1 ? "edit" : "edits"} made here`;
+    const headline = edits ? `${made}, and not realigned.` : scene.headline;
     this.app.show(
       {
         rules,
         item,
         can_undo: this.drafts.get(item).length > 1,
-        scene: { ...scene, warnings },
+        scene: { ...scene, headline },
         parts: {},
       },
       view,
