@@ -38,7 +38,8 @@ export function firstWhere(items, test) {
 export function reveal(pane, child) {
   const outer = pane.getBoundingClientRect(),
     inner = child.getBoundingClientRect();
-  if (inner.top < outer.top + 20 || inner.bottom > outer.bottom) {
+  const header = pane.firstChild.tHead?.offsetHeight ?? 0;
+  if (inner.top < outer.top + header || inner.bottom > outer.bottom) {
     pane.scrollTop += inner.top - outer.top - Math.max(0, outer.height - inner.height) / 2;
   }
 }

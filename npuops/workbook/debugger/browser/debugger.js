@@ -359,8 +359,8 @@ export class Debugger {
       playing = playhead === null ? null : this.wordAt(playhead);
     const few = stop - first <= MOST_WORDS && stop - first < this.scene.words.length;
     transcript.light("in-view", first, few ? stop : first);
-    if (transcript.light("playing", playing ?? 0, playing === null ? 0 : playing + 1))
-      transcript.reveal(playing);
+    const readsOn = transcript.light("playing", playing ?? 0, playing === null ? 0 : playing + 1);
+    if (readsOn && !this.editor) transcript.reveal(playing);
     if (this.panned && !this.editor) transcript.reveal((first + stop) >> 1);
     this.panned = false;
     this.showTip();

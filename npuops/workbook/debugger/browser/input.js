@@ -3,11 +3,8 @@
 const DRAG_PIXELS = 4; // A press that moves less is a click.
 
 export function onKey(app, event) {
-  const action = event.isComposing
-    ? null
-    : event.target === app.editor?.field
-      ? editorKey(app, event)
-      : commandKey(app, event);
+  if (event.isComposing) return; // Enter then chooses a character, as in typing Chinese.
+  const action = (event.target === app.editor?.field ? editorKey : commandKey)(app, event);
   if (!action) return;
   event.preventDefault();
   event.stopPropagation();
@@ -121,12 +118,15 @@ export function listenToPointer(app) {
   );
 
   const wordOf = ({ target }) => transcript.spans.indexOf(target);
+  let clicked = -1; // The first click of two may scroll another word under the pointer.
   transcript.pane.addEventListener("click", (event) => {
-    if (wordOf(event) < 0) return;
-    app.selectWord(wordOf(event));
+    if (event.detail > 1) return;
+    clicked = wordOf(event);
+    if (clicked < 0) return;
+    app.selectWord(clicked);
     app.focus();
   });
-  transcript.pane.addEventListener("dblclick", (event) => app.editWord(wordOf(event)));
+  transcript.pane.addEventListener("dblclick", () => app.editWord(clicked));
   transcript.pane.addEventListener("pointerover", (event) => {
     if (wordOf(event) >= 0) event.target.title = app.scene.words[wordOf(event)].tip;
   });
