@@ -9,7 +9,7 @@ from ..ctc.text.listings import Vocab
 from .debugger import strips as draw
 from .debugger.fonts import choose_fonts
 from .debugger.scene import FIRST_SPAN, strips_of, written_words
-from .look import window_around
+from .look import GREY, window_around
 from .shell import Explorer, ladder, slider
 
 _SPANS = 5, 10, 20, 40, 80, 150, 300, 600, 1500, 6000, 30_000
@@ -74,7 +74,7 @@ def compare_runs(
     figure, axes = draw.stacked(
         {f"{name} {n}": height for n in range(2) for name, height in _HEIGHTS.items()}
     )
-    figure.text(0.01, 0.02, "Orange differs between the runs.", size=9, color=draw.GREY)
+    figure.text(0.01, 0.02, "Orange differs between the runs.", size=9, color=GREY)
 
     def redraw(frame: int, zoom: int) -> list[Block]:
         view = window_around(frame, zoom, frames)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import findSystemFonts, fontManager, get_font
 from matplotlib.text import Text
 
-from ..look import png_of
+from ..look import RED, png_of
 
 _OWN = "DejaVu Sans"
 _REGULAR = 400
@@ -63,7 +63,7 @@ def choose_fonts(figure: Figure) -> None:
         lacking = lacking or None in families.values()
     if lacking:
         advice = "No installed font has some of these characters. Install Noto, or save as .html."
-        figure.text(0.01, 0.005, advice, size=8, color="#D55E00")
+        figure.text(0.01, 0.005, advice, size=8, color=RED)
 
 
 def png_with_fonts(figure: Figure) -> bytes:

@@ -11,6 +11,7 @@ from matplotlib.patches import Patch
 from ..._util.dtypes import Array
 from ..._util.report import shortened
 from ...ctc import Alignment
+from ..look import INK
 from . import strips as draw
 from .examined import Examined
 from .fonts import png_with_fonts
@@ -29,7 +30,8 @@ _LINE_COLUMNS, _LINE_INCHES = 115, 0.19
 _MOST_LISTED = 3  # Suspects.
 _ROW_MARGIN = 3  # States above and below the best path.
 _MOST_NAMED_STATES, _MOST_NAMED_LABELS, _MOST_NAMED_WORDS = 20, 48, 18
-_UNREACHABLE = "#D9D9D9"
+_PATH = "#00B884"  # Bright enough to show on the darkest cell.
+_FORCED_BLANK, _UNREACHABLE = "#CC79A7", "#D9D9D9"
 
 
 def picture_of(item: Examined, view: View) -> bytes:
@@ -70,7 +72,7 @@ def _in_words(suspect: Suspect) -> str:
 def _write(figure: Figure, lines: list[str]) -> None:
     for number, line in enumerate(lines):
         top = 1 - (0.08 + number * _LINE_INCHES) / figure.get_figheight()
-        figure.text(0.01, top, line, va="top", size=9.5, color=draw.INK, parse_math=False)
+        figure.text(0.01, top, line, va="top", size=9.5, color=INK, parse_math=False)
 
 
 def _draw_strips(
@@ -136,8 +138,8 @@ def _draw_emissions(ax: Axes, alignment: Alignment, strips: Strips, frames: rang
     _name_rows(ax, dict(enumerate(part.signs[label] for label in rows.tolist())))
     if strips.aligned:
         times, places = np.nonzero(part.classes[:, -1:] == rows)
-        ax.plot(frames.start + times + 0.5, places + 0.5, ".", color=draw.GREEN, markersize=2.5)
-        _legend(ax, [Line2D([], [], color=draw.GREEN, marker=".", ls="", label="best path")])
+        ax.plot(frames.start + times + 0.5, places + 0.5, ".", color=_PATH, markersize=2.5)
+        _legend(ax, [Line2D([], [], color=_PATH, marker=".", ls="", label="best path")])
 
 
 def _rows(states: Array, labels: int, frames: range) -> range:
@@ -162,14 +164,14 @@ def _draw_cells(ax: Axes, alignment: Alignment, layer: str, frames: range) -> No
 def _draw_best_path(ax: Axes, scene: Scene, strips: Strips, frames: range) -> None:
     rows, labels = _rows(strips.states, len(strips.labels), frames), strips.labels.tolist()
     times = np.array(frames[:: 1 + len(frames) // draw.COLUMNS])
-    ax.plot(times + 0.5, strips.states[times] + 0.5, color=draw.GREEN, linewidth=1.1)
+    ax.plot(times + 0.5, strips.states[times] + 0.5, color=_PATH, linewidth=1.1)
     ax.set_ylim(rows.stop, rows.start)
-    keys: list[Line2D | Patch] = [Line2D([], [], color=draw.GREEN, label="best path")]
+    keys: list[Line2D | Patch] = [Line2D([], [], color=_PATH, label="best path")]
     if len(frames) <= MOST_CELL_FRAMES:
         doubled = 2 * np.flatnonzero(strips.labels[1:] == strips.labels[:-1]) + 2
         doubled = doubled[(doubled >= rows.start) & (doubled < rows.stop)]
-        ax.hlines(doubled + 0.5, frames.start, frames.stop, draw.PINK, "dashed", linewidths=1)
-        keys.append(Line2D([], [], color=draw.PINK, linestyle="dashed", label="forced blank"))
+        ax.hlines(doubled + 0.5, frames.start, frames.stop, _FORCED_BLANK, "dashed", linewidths=1)
+        keys.append(Line2D([], [], color=_FORCED_BLANK, linestyle="dashed", label="forced blank"))
         keys.append(Patch(color=_UNREACHABLE, label="unreachable"))
     _legend(ax, keys)
 

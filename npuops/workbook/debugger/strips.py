@@ -13,13 +13,12 @@ from ..._util.dtypes import Array
 from ..._util.report import shortened
 from ...ctc.decode import runs
 from ...ctc.text.script import is_unspaced
+from ..look import BLUE, GREY, INK, ORANGE, RED, binned
 from .scene import Strips, Suspect, Word
 
-# Okabe and Ito's palette, as in debugger.css.
-BLUE, ORANGE, RED, GREEN, PINK = "#0072B2", "#E69F00", "#D55E00", "#00B884", "#CC79A7"
-INK, GREY, PALE = "#222222", "#666666", "#CCCCCC"
 COLUMNS = 840  # Pixels along the time axis.
 
+_BLANK = "#CCCCCC"
 _WIDTH, _DPI = 9.0, 110
 _LEFT, _RIGHT, _GAP, _BOTTOM = 0.8, 0.6, 0.06, 0.5  # Inches.
 _MOST_WORDS = 150
@@ -61,17 +60,11 @@ def cursor(ax: Axes, frame: int) -> None:
     ax.axvline(frame + 0.5, color=INK, linewidth=0.7, linestyle=":")
 
 
-def _binned(values: Array, reduce: np.ufunc, most: int = COLUMNS) -> tuple[Array, Array]:
-    """At most `most` bins: their edges, and each one's reduction."""
-    edges = np.linspace(0, len(values), min(most, len(values)) + 1).astype(int)
-    return edges, reduce.reduceat(values, edges[:-1])
-
-
 def overview(ax: Axes, length: int, suspects: Sequence[Suspect], frames: range) -> None:
     """The whole item with its suspects, and the part that is in view."""
     least = 3 * length / COLUMNS
     ax.set_xlim(0, length)
-    ax.axvspan(0, length, color=PALE, alpha=0.3, linewidth=0)
+    ax.axvspan(0, length, color=_BLANK, alpha=0.3, linewidth=0)
     marks = [(one.start, max(one.end - one.start, least)) for one in suspects]
     colors = [ORANGE if one.verdict == "unsure" else RED for one in suspects]
     ax.broken_barh(marks, (0.2, 0.6), facecolors=colors)
@@ -84,7 +77,8 @@ def waveform(ax: Axes, audio: Audio, seconds: float, frames: range) -> None:
     ax.set_ylim(-1.05, 1.05)
     samples = audio.between(frames.start * seconds, frames.stop * seconds)
     if samples.size:
-        (edges, highs), (_, lows) = _binned(samples, np.maximum), _binned(samples, np.minimum)
+        edges, highs = binned(samples, np.maximum, COLUMNS)
+        _, lows = binned(samples, np.minimum, COLUMNS)
         times = frames.start + edges[:-1] / audio.rate / seconds
         ax.fill_between(times, lows / audio.peak, highs / audio.peak, color=GREY, linewidth=0.4)
 
@@ -118,9 +112,10 @@ def words(ax: Axes, all_words: Sequence[Word], frames: range) -> None:
 def path(ax: Axes, strips: Strips, classes: Array, differs: Array, frames: range) -> None:
     """A class a frame: low and grey for a blank, and tall for a token, whose sign stands above."""
     classes, differs = classes[frames.start : frames.stop], differs[frames.start : frames.stop]
-    edges, is_token = _binned(classes != strips.blank, np.logical_or)
-    differs, heights = _binned(differs, np.logical_or)[1], np.where(is_token, 0.45, 0.18)
-    for color, where in ((PALE, ~is_token), (BLUE, is_token), (ORANGE, differs)):
+    edges, is_token = binned(classes != strips.blank, np.logical_or, COLUMNS)
+    _, differs = binned(differs, np.logical_or, COLUMNS)
+    heights = np.where(is_token, 0.45, 0.18)
+    for color, where in ((_BLANK, ~is_token), (BLUE, is_token), (ORANGE, differs)):
         ax.stairs(heights * where, frames.start + edges, fill=True, color=color)
     pixels = COLUMNS / len(frames)
     if pixels < _LEAST_SIGN_PIXELS:
@@ -137,7 +132,7 @@ def path(ax: Axes, strips: Strips, classes: Array, differs: Array, frames: range
 
 def regret(ax: Axes, strips: Strips, frames: range) -> None:
     """How much likelier the model's own choice is than the path's, in nats."""
-    edges, values = _binned(strips.regret[frames.start : frames.stop], np.maximum, COLUMNS // 2)
+    edges, values = binned(strips.regret[frames.start : frames.stop], np.maximum, COLUMNS // 2)
     top = max(5, 5 * np.ceil(values.max() / 5))
     ax.set_ylim(0, top)
     ax.stairs(values, frames.start + edges, fill=True, color=RED)
