@@ -26,6 +26,9 @@ SOLUTIONS = {
 }
 # For each exercise, a slip that a reader might make in its solution.
 SLIPS = {
+    "merge_means": ("mean_b * count_b", "mean_b * count_a"),
+    "merge_states": ("0 if peak == -np.inf else peak", "peak"),
+    "power_of_two_bits": ("127", "128"),
     "seconds_of": ("0.02", "20"),
     "blank_share": ("axis=1", "axis=0"),
     "runs_on_aicore": (").on_aicore", ").refusal is None"),
@@ -79,7 +82,7 @@ def short_answer(name, body):
 
 
 def test_every_exercise_is_in_a_lesson_and_has_answers():
-    assert len(LESSONS) == 9
+    assert len(LESSONS) == 10
     assert SOLUTIONS.keys() == EXERCISES.keys() == SLIPS.keys() == ANSWERS.keys()
 
 

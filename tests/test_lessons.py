@@ -10,7 +10,11 @@ from pathlib import Path
 from types import CodeType
 
 import nbformat
+import numba
+import numpy as np
 import pytest
+
+import npuops
 
 FOLDER = Path(__file__).parents[1] / "notebooks"
 LESSONS = {path.name: nbformat.read(path, 4) for path in sorted(FOLDER.glob("*.ipynb"))}
@@ -110,3 +114,15 @@ def test_no_cell_rebinds_what_an_earlier_one_reads(name):
             bound = names(code, "STORE_NAME")
             assert not bound & read, cell.source
             read |= names(code, "LOAD_NAME", "LOAD_GLOBAL") - bound
+
+
+@pytest.mark.parametrize("name", [name for name in LESSONS if name[:2] in "01 03 04 05 06 09"])
+def test_the_reader_s_own_version_can_pass_verify(name):
+    cells = LESSONS[name].cells
+    ((task, answer),) = [pair for pair in pairwise(cells) if "One that passes" in pair[1].source]
+    setup, call = task.source.rsplit("\n", 1)
+    names = {"np": np, "npuops": npuops, "njit": numba.njit}
+    exec(setup, names)
+    assert not eval(call, names).passed
+    exec(re.search(r"```python\n(.*?)```", answer.source, re.DOTALL)[1], names)
+    assert (report := eval(call, names)).passed, report

@@ -44,6 +44,13 @@ def _hidden_items(targets: list[list[int]], lengths: list[int]) -> list[int]:
     return [n for n, labels in enumerate(targets) if ctc.frames_needed(labels) > lengths[n]]
 
 
+def _merged(peak_a: float, total_a: float, peak_b: float, total_b: float) -> tuple[float, float]:
+    peak = max(peak_a, peak_b)
+    if peak == -math.inf:
+        return peak, 0.0
+    return peak, total_a * math.exp(peak_a - peak) + total_b * math.exp(peak_b - peak)
+
+
 EXERCISES: dict[str, Exercise] = {
     # 00 Start
     "seconds_of": Exercise(lambda frame: frame / 50, draw.frame, [(0,), (1,)]),
@@ -136,5 +143,13 @@ EXERCISES: dict[str, Exercise] = {
     "passes_torch_npu": Exercise(
         lambda actual, golden: compare(actual, golden, "torch_npu").passed,
         draw.near_torch_npu_s_limits,
+    ),
+    # 09 From formula to fast kernel
+    "merge_means": Exercise(lambda a, m, b, n: np.average([a, b], weights=[m, n]), draw.two_means),
+    "merge_states": Exercise(_merged, draw.two_states),
+    "power_of_two_bits": Exercise(
+        lambda n: int(np.float32(2.0**n).view(np.int32)),
+        cases=[(n,) for n in sorted(range(-126, 128), key=abs)],
+        rtol=0,
     ),
 }

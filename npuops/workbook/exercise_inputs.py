@@ -186,3 +186,17 @@ def near_torch_npu_s_limits(rng: Generator, size: int) -> Arguments:
         golden[at] = value * _one_of(rng, 1, -1)
         actual[at] = golden[at] + error * _one_of(rng, 1, -1)
     return actual.astype(np.float32), golden
+
+
+def two_means(rng: Generator, size: int) -> Arguments:
+    (a, b), (m, n) = rng.integers(-9, 10, 2).tolist(), rng.integers(1, 3 * size, 2).tolist()
+    return float(a), m, float(b), n
+
+
+def two_states(rng: Generator, size: int) -> Arguments:
+    def state() -> tuple[float, float]:
+        peak = float(rng.integers(-3, 4) + offset)
+        return _one_of(rng, (-np.inf, 0.0), *[(peak, float(rng.integers(1, size + 2)))] * 2)
+
+    offset = _one_of(rng, 0, 0, 1000, -1000)
+    return *state(), *state()

@@ -50,7 +50,9 @@ def wipe(figure: Figure) -> None:
 
 def png_of(figure: Figure) -> bytes:
     """The figure as a PNG, compressed for speed."""
-    canvas: Any = figure.canvas
+    canvas: Any = (
+        figure.canvas if hasattr(figure.canvas, "buffer_rgba") else FigureCanvasAgg(figure)
+    )
     canvas.draw()
     out = io.BytesIO()
     Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").save(
