@@ -57,7 +57,9 @@ docs/site/api
 def prepare(app: Sphinx, name: str, source: list[str]) -> None:
     """Give the README its navigation, and each picture of a lesson its summary as alt text."""
     if name == root_doc:
-        manual = sorted(Path(app.srcdir, "docs").glob("*.md"), key=lambda page: source[0].rfind(page.name))
+        manual = sorted(
+            Path(app.srcdir, "docs").glob("*.md"), key=lambda page: source[0].rfind(page.name)
+        )
         source[0] += CONTENTS % "\n".join(f"docs/{page.stem}" for page in manual)
     elif name.startswith("notebooks/"):
         notebook = json.loads(source[0])

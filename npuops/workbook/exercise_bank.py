@@ -92,7 +92,7 @@ EXERCISES: dict[str, Exercise] = {
     "float16_mean": Exercise(
         lambda x: np.float16(x.mean(dtype=float)),
         draw.float16s,
-        [(np.ones(5000, np.float16),)],
+        [(np.ones(5000, np.float16),), (np.full(50_000, 0.001, np.float16),)],
         rtol=_FLOAT16_STEP,
         returns="float16",
     ),
@@ -126,7 +126,7 @@ EXERCISES: dict[str, Exercise] = {
         lambda p: np.exp(-ctc_loss(np.log(p), [1], len(p), 1)), draw.probabilities, atol=0
     ),
     # 07 Debugging CTC
-    "kind_of": Exercise(kind_of, draw.scores_of_any_kind),
+    "kind_of": Exercise(kind_of, draw.scores_of_any_kind, [(np.array([[0.5, 0.5], [3.0, 1.0]]),)]),
     "hidden_items": Exercise(_hidden_items, draw.targets_and_lengths, ordered=False),
     "regret": Exercise(
         lambda x, path: x.max(1) - x[np.arange(len(x)), path], draw.log_probs_and_path

@@ -196,7 +196,8 @@ def two_means(rng: Generator, size: int) -> Arguments:
 def two_states(rng: Generator, size: int) -> Arguments:
     def state() -> tuple[float, float]:
         peak = float(rng.integers(-3, 4) + offset)
-        return _one_of(rng, (-np.inf, 0.0), *[(peak, float(rng.integers(1, size + 2)))] * 2)
+        total = float(rng.integers(1, size + 2))
+        return _one_of(rng, (-np.inf, 0.0), (-np.inf, total), (peak, total), (peak, total))
 
     offset = _one_of(rng, 0, 0, 1000, -1000)
     return *state(), *state()

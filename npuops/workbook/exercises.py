@@ -151,12 +151,12 @@ def check(function: Callable[..., Any]) -> Feedback:
         return Feedback(False, f"Not yet. The task is to do it without {exercise.without}.")
     inputs = exercise.inputs()
     for arguments in inputs:
+        right = exercise.solve(*arguments)  # First, since it may teach NumPy the name bfloat16.
         yours, printed = _attempt(function, arguments)
         if yours is ...:
             return Feedback(
                 False, f"{name} is waiting for you: replace the dots, and run this cell again."
             )
-        right = exercise.solve(*arguments)
         if not exercise.accepts(yours, right):
             print(printed, end="")
             return _failure(name, exercise, arguments, yours, right)
