@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from . import native, reference
 from ._util.arrays import Spec
 from .chips import CHIPS, Chip, find_chip
+from .ops.cast import cast
 from .ops.ctc_loss import ctc_loss, ctc_loss_and_grad
 from .ops.kl_div import kl_div
 from .ops.logsumexp import logsumexp
@@ -35,6 +36,7 @@ __all__ = [
     "UnsupportedError",
     "Verification",
     "cases",
+    "cast",
     "compare",
     "ctc_loss",
     "ctc_loss_and_grad",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from ._util.dtypes import COMPLEX, DType
+from ._util.dtypes import EXACT, DType
 
 # What it costs to hold whole numbers in these dtypes instead of int64.
 NARROWED_INTEGERS = {
@@ -11,7 +11,8 @@ NARROWED_INTEGERS = {
     "float32": "That costs precision: float32 holds whole numbers exactly only up to 2**24.",
 }
 _NARROWED_FLOATS = "That costs precision and range: float32 has 7 digits, and ends at 3.4e38."
-_SUBJECTS = {("input",): "the input", ("input", "target"): "each argument"}
+_SUBJECTS = {"input": "the input", "target": "the target", "targets": "the targets"}
+_METHODS = {"int32": ".int()", "int64": ".long()", "float32": ".float()"}
 
 SizeName: TypeAlias = Literal["items", "longest_target", "frames", "classes"]
 LIMITS: dict[SizeName, str] = {
@@ -26,27 +27,36 @@ LIMITS: dict[SizeName, str] = {
 
 @dataclass(frozen=True)
 class Convert:
-    """Give some arguments another dtype on the host, where no Cast has to be launched."""
+    """Give an argument another dtype. Unless that Cast runs on AiCore, do it on the host."""
 
-    arguments: tuple[str, ...]
+    argument: str
     dtype: str
+    cast: Literal["AiCore", "AiCpu", "refused"]  # What the chip makes of this conversion.
     cost: str = ""
     by_parts: bool = False  # A complex array has to be split first.
 
     def __str__(self) -> str:
-        what = _SUBJECTS.get(self.arguments, " and ".join(self.arguments))
-        words = f"Convert {what} to {self.dtype} before it goes to the device."
+        what = _SUBJECTS.get(self.argument, self.argument)
         if self.by_parts:
             words = (
                 f"Work on the real and imaginary parts of {what} apart, "
                 f"and convert each to {self.dtype}."
+            )
+        elif self.cast == "AiCore":
+            method = _METHODS.get(self.dtype, f".to(torch.{self.dtype})")
+            words = f"Convert {what} to {self.dtype} with {method}, a Cast that runs on AiCore."
+        else:
+            outcome = "runs on AiCpu" if self.cast == "AiCpu" else "is refused"
+            words = (
+                f"Make {what} {self.dtype} from the start, or convert on the host: "
+                f"on the device, that Cast {outcome}."
             )
         return f"{words} {self.cost}".rstrip()
 
 
 @dataclass(frozen=True)
 class PassDtype:
-    """Pass `sum` its dtype argument."""
+    """Pass `sum` or `cast` this dtype argument."""
 
     dtype: str
     cost: str = ""
@@ -77,11 +87,22 @@ class Limit:
 
 
 @dataclass(frozen=True)
-class PadTargets:
-    """Give a CTC call's empty targets one column of padding."""
+class SkipEmptyTargets:
+    """Keep the items that have no labels out of a CTC call."""
 
     def __str__(self) -> str:
-        return "Pad the targets to shape (N, 1); their lengths stay 0."
+        return (
+            "Leave out the items that have no labels, as the vendor asks. "
+            "Such an item's loss is minus the sum of the blank's column over its frames."
+        )
+
+
+@dataclass(frozen=True)
+class TurnJitOff:
+    """Leave JIT mode."""
+
+    def __str__(self) -> str:
+        return "Call torch.npu.set_compile_mode(jit_compile=False)."
 
 
 @dataclass(frozen=True)
@@ -95,21 +116,20 @@ class CallInstead:
         return f"Call npuops.{self.operator}, whose {self.kernel} runs on AiCore."
 
 
-Change: TypeAlias = Convert | PassDtype | Reshape | Limit | PadTargets | CallInstead
+Change: TypeAlias = (
+    Convert | PassDtype | Reshape | Limit | SkipEmptyTargets | TurnJitOff | CallInstead
+)
 
 
-def float32_cost(*dtypes: DType) -> str:
-    """What is lost when float32 takes the place of these dtypes."""
+def narrowing_cost(new: DType, *old: DType) -> str:
+    """What is lost when int32 or float32 takes the place of the old dtypes."""
     costs = []
-    for dtype in dtypes:
-        if dtype.name in ("int32", "int64", "uint32", "uint64"):
+    for dtype in old:
+        is_wide = dtype.itemsize >= 4 or dtype.name == "bfloat16"
+        if new.name == "int32" and is_wide and dtype != new:
+            costs.append("That costs range: int32 wraps around beyond 2,147,483,647.")
+        elif new.name == "float32" and is_wide and dtype.name in EXACT:
             costs.append(NARROWED_INTEGERS["float32"])
-        elif dtype.name in ("float64", "complex128"):
+        elif new.name == "float32" and dtype.name in ("float64", "complex128"):
             costs.append(_NARROWED_FLOATS)
     return " ".join(dict.fromkeys(costs))
-
-
-def to_float32(**arguments: DType) -> Convert:
-    """Convert these arguments to float32, which every chip runs on AiCore."""
-    by_parts = any(dtype.name in COMPLEX for dtype in arguments.values())
-    return Convert(tuple(arguments), "float32", float32_cost(*arguments.values()), by_parts)

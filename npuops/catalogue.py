@@ -6,6 +6,7 @@ from typing import Any
 
 from . import native
 from ._util.arrays import Spec
+from .ops.cast import cast
 from .ops.ctc_loss import ctc_loss, ctc_loss_and_grad
 from .ops.kl_div import kl_div
 from .ops.logsumexp import logsumexp
@@ -14,6 +15,7 @@ from .ops.sum import sum
 
 OPERATORS: dict[str, Callable[..., Any]] = {
     **{f.__name__: f for f in (sum, logsumexp, reciprocal, kl_div, ctc_loss, ctc_loss_and_grad)},
+    "cast": cast,
     **{f"native.{name}": getattr(native, name) for name in native.__all__},
 }
 
@@ -25,4 +27,6 @@ def example_arguments(name: str, dtype: Any) -> tuple[Any, ...]:
         return x, Spec((8, 30), "int64"), [100] * 8, [30] * 8
     if "target" in parameters:
         return x, x
+    if name == "cast":
+        return x, "float32"
     return (x, -1) if {"dim", "axes"} & parameters.keys() else (x,)

@@ -5,6 +5,9 @@ Everything here was read in the vendor's sources; docs/model.md says where, and 
 
 import re
 from dataclasses import dataclass, replace
+from typing import Literal
+
+from ._util.dtypes import DType
 
 
 def _casts(**sources: str) -> frozenset[tuple[str, str]]:
@@ -32,21 +35,24 @@ _CASTS_A2 = _CASTS_310P | _casts(
     float32="bfloat16 int64",
     float16="bfloat16 int16",
     bfloat16="float32 float16 int8 uint8 int32 int64 bool",
-    int64="float32 float16 bfloat16 int8 int16",
-    int32="bfloat16 int16",
-    int16="float16 int8 uint8 int32 int64",
-    int8="bfloat16 uint8 int16 int64",
-    uint8="float32 bfloat16 int8 int16",
+    int64="float32 float16 bfloat16 int8 int16 uint16 uint32",
+    int32="bfloat16 int16 uint16 uint32",
+    int16="float16 int8 uint8 uint16 int32 uint32 int64",
+    int8="bfloat16 uint8 int16 uint16 uint32 int64",
+    uint8="float32 bfloat16 int8 int16 uint16 uint32",
+    uint16="int8 uint8 int16 int32 uint32 int64",
+    uint32="int8 uint8 int16 uint16 int32 int64",
     bool="bfloat16",
 )
 _CASTS_950 = _CASTS_A2 | _casts(
-    float32="float64 complex64",
-    bfloat16="int16 float64 complex64",
+    float32="uint16 uint32 float64 complex64",
+    float16="uint16 uint32",
+    bfloat16="int16 uint16 uint32 float64 complex64",
     float64="int64",
     int64="float64",
     int32="float64",
     int16="bfloat16 bool",
-    bool="uint8 int16",
+    bool="uint8 int16 uint16 uint32",
     complex64="float32 bfloat16",
 )
 
@@ -90,11 +96,20 @@ class Chip:
     ctc_buffer: int = 194_560  # Bytes of on-chip buffer that CTCLossV2's routing counts on.
     alpha_multiple: int = 8  # log_alpha's width is rounded up to a multiple of this.
     legacy_path: bool = True  # Whether acl_op exists.
+    jit_by_default: bool = False  # Whether torch_npu's built-in default is JIT mode.
+    vector_cores: bool = True  # Whether a profile of it can hold vector tasks.
     listed: bool = True  # Whether the vendor's documents list the chip for these operators.
 
     def has(self, dtypes: tuple[str, ...]) -> tuple[str, ...]:
         """An operator's dtypes, less bfloat16 if this chip lacks it."""
         return tuple(name for name in dtypes if self.bfloat16 or name != "bfloat16")
+
+    def casts(self, source: DType, target: DType) -> Literal["AiCore", "AiCpu", "refused"]:
+        """Where a Cast between two different dtypes runs."""
+        pair = source.name, target.name
+        if self.has(pair) != pair:
+            return "refused"
+        return "AiCore" if pair in self.casts_on_aicore else "AiCpu"
 
     def __repr__(self) -> str:
         return f"<Chip {self.name}: {self.product}, {self.arch}>"
@@ -111,7 +126,7 @@ _A2 = Chip(
     name="A2",
     product="Atlas A2",
     arch="DAV_2201",
-    devices=r"910B([1-4]|2C|41)|(ATLAS)?(800[IT])?A2",
+    devices=r"910B([1-4]|2C|41)|(ATLAS)?(800[IT]|900|[23]00T)?A2(POD|BOX16)?",
     examples=("Ascend910B1", "Ascend910B3", "Ascend910B4-1"),
     source=_CONFIG + "*/Ascend910B3.ini",
     sum_on_aicore=("float16", "bfloat16", "float32", "int32", "int64"),
@@ -131,17 +146,20 @@ CHIPS: tuple[Chip, ...] = (
         sum_on_aicore=("float16", "float32", "int32"),
         saturates=True,
         ctc_buffer=260_096,
+        jit_by_default=True,
+        vector_cores=False,
     ),
     Chip(
         name="310P",
         product="Atlas inference",
         arch="DAV_2002",
-        devices=r"310P[1-57]",
+        devices=r"310P[1-57]|(ATLAS)?(300I(DUO|PRO)|200IPRO)",
         examples=("Ascend310P1", "Ascend310P3"),
         source=_CONFIG + "*/Ascend310P3.ini",
         sum_on_aicore=("float16", "float32", "int64"),
         casts_on_aicore=_CASTS_310P,
         saturates=True,
+        jit_by_default=True,
     ),
     Chip(
         name="310B",
@@ -170,7 +188,7 @@ CHIPS: tuple[Chip, ...] = (
         _A2,
         name="A3",
         product="Atlas A3",
-        devices=r"91093(6[23]|72|[89][12])?",
+        devices=r"91093(6[23]|72|[89][12])?|910C|(ATLAS)?(800[IT]|9000?)A3(SUPERPOD)?",
         examples=("Ascend910_9362", "Ascend910_9391"),
         source=_CONFIG + "*/Ascend910_9391.ini",
     ),
@@ -178,7 +196,7 @@ CHIPS: tuple[Chip, ...] = (
         name="950",
         product="Ascend 950PR / 950DT",
         arch="DAV_3510",
-        devices=r"950(PR|DT)\w*|91095",
+        devices=r"950(PR|DT)\w*|91095|ATLAS(950DT|850E?|650E?)",
         examples=("Ascend950PR", "Ascend950DT"),
         source=_CONFIG + "*/Ascend950PR_*.ini",
         sum_on_aicore=_A2.sum_on_aicore,
@@ -221,9 +239,9 @@ def find_chip(name: str | Chip) -> Chip:
     plain = _plain(name)
     if plain == "910B":
         raise ValueError(
-            f"chip {name!r} is ambiguous. The device that calls itself Ascend910B, with no digit "
-            'after it, is first-generation: pass "910A". '
-            'The family 910B, whose devices are Ascend910B1 to Ascend910B4, is Atlas A2: pass "A2"'
+            f'chip {name!r} is ambiguous. Pass "A2" if the name is from a profile, which writes it '
+            "for an Atlas A2, or if it means the family Ascend910B1 to Ascend910B4. "
+            'Pass "910A" only if get_device_name() gives it with no digit after the B'
         )
     for chip in CHIPS:
         names = map(_plain, (chip.name, chip.product, chip.arch))

@@ -12,11 +12,16 @@ from typing import Literal, TypeAlias
 from ._util.arrays import Spec
 from ._util.dtypes import FLOAT16, DType
 from ._util.report import Block, Report, Table
-from ._util.shapes import Shape
-from .advice import Change
+from ._util.shapes import Shape, as_flag
+from .advice import Change, TurnJitOff
 from .chips import Chip, find_chip
 
 Engine: TypeAlias = Literal["AiCore", "AiCpu", "compiler"]
+
+DOUBLE_NOTE = (
+    "On the device, .double() and .to(torch.float64) silently give float32: torch_npu warns only "
+    "the first time. A float64 tensor has to come from the host."
+)
 
 
 class UnsupportedError(ValueError):
@@ -83,6 +88,10 @@ class Plan(Report):
         `advice` has the same in words.
     notes : tuple of str
         Assumptions and quirks that apply to this call.
+    jit_compile : bool
+        Whether this is the plan for JIT mode.
+    other_mode : Plan or None
+        The plan for the other mode, on the chips where JIT mode is torch_npu's built-in default.
 
     Examples
     --------
@@ -100,6 +109,8 @@ class Plan(Report):
     refusal: str | None = None
     changes: tuple[Change, ...] = ()
     notes: tuple[str, ...] = ()
+    jit_compile: bool = False
+    other_mode: Plan | None = None
 
     @property
     def advice(self) -> str | None:
@@ -132,7 +143,9 @@ class Plan(Report):
         return self
 
     def blocks(self) -> list[Block]:
-        blocks: list[Block] = [f"{self.call} on {self.chip}: {self.verdict}"]
+        names_mode = self.jit_compile or self.other_mode
+        mode = f" (jit_compile={self.jit_compile})" if names_mode else ""
+        blocks: list[Block] = [f"{self.call} on {self.chip}: {self.verdict}{mode}"]
         if self.steps:
             rows = [(s.engine, s.kernel, Spec(s.shape, s.dtype), _why(s)) for s in self.steps]
             blocks.append(Table(("engine", "kernel", "output", "why"), rows))
@@ -140,7 +153,21 @@ class Plan(Report):
             blocks.append(self.refusal)
         if self.advice:
             blocks.append(f"Advice: {self.advice}")
-        return blocks + [f"Note: {note}" for note in self.notes]
+        blocks += [f"Note: {note}" for note in self.notes]
+        if self.other_mode:
+            blocks.append(self._difference(self.other_mode))
+        return blocks
+
+    def _difference(self, other: Plan) -> str:
+        if other.jit_compile:
+            mode = f"With jit_compile=True, torch_npu's built-in default on {self.chip}"
+            launches = [f"{step.kernel} ({step.dtype})" for step in other.steps]
+        else:
+            mode = "With jit_compile=False"
+            launches = [f"{step.kernel} on {step.engine}" for step in other.steps]
+        outcome = other.refusal or f"{', '.join(launches) or 'no launch'}."
+        notes = [note for note in other.notes if other.jit_compile and note not in self.notes]
+        return " ".join([f"{mode}: {outcome}", *notes])
 
 
 def _why(step: Step) -> str:
@@ -149,7 +176,12 @@ def _why(step: Step) -> str:
 
 
 def explain(
-    function: Callable[..., object], /, *args: object, chip: str | Chip, **kwargs: object
+    function: Callable[..., object],
+    /,
+    *args: object,
+    chip: str | Chip,
+    jit_compile: bool = False,
+    **kwargs: object,
 ) -> Plan:
     """What `chip` would launch for ``function(*args, **kwargs)``. Nothing is computed.
 
@@ -161,6 +193,9 @@ def explain(
         Its arguments. A `Spec` can stand in for any array.
     chip : str or Chip
         A family such as "A2", or a device name such as "Ascend910B3".
+    jit_compile : bool
+        The mode, as set by ``torch.npu.set_compile_mode``. In JIT mode a call takes the legacy
+        acl_op path, where the graph compiler picks each engine.
 
     Returns
     -------
@@ -183,12 +218,34 @@ def explain(
     call = inspect.signature(function).bind(*args, chip=chip, **kwargs)
     call.apply_defaults()
     plan: Plan = planner(*call.arguments.values())
+    arguments = call.arguments
+    jit_planner = getattr(function, "jit_planner", None)
+    if as_flag(jit_compile, "jit_compile") and jit_planner is None:
+        raise ValueError(
+            f"{plan.call} is a function of one mode, so jit_compile does not apply; "
+            "explain the operator above it, such as npuops.sum"
+        )
+    plans = [_with_notes(plan, chip, arguments)]
+    if jit_planner and (jit_compile or chip.jit_by_default):
+        in_jit = replace(jit_planner(plan, arguments), jit_compile=True)
+        if in_jit.refusal:
+            in_jit = replace(in_jit, changes=(TurnJitOff(), *plan.changes))
+        plans.insert(0 if jit_compile else 1, _with_notes(in_jit, chip, arguments))
+    other_mode = plans[1] if chip.jit_by_default and jit_planner else None
+    return copy.deepcopy(replace(plans[0], other_mode=other_mode))  # Planners cache their plans.
+
+
+def _with_notes(plan: Plan, chip: Chip, arguments: Mapping[str, object]) -> Plan:
+    """The notes that apply to every operator alike."""
     notes = list(plan.notes)
     if plan.saturates:
         notes.append(f"{chip} saturates float16: an overflow gives ±65504, and NaN gives 0.")
+    dtypes = [getattr(value, "dtype", None) for value in (*arguments.values(), *plan.outputs)]
+    if any(str(dtype).endswith("float64") for dtype in dtypes):
+        notes.append(DOUBLE_NOTE)
     if not chip.listed:
         notes.append(
             f"The vendor does not list {chip} as supported; "
             "this follows the source's default branches."
         )
-    return copy.deepcopy(replace(plan, notes=tuple(notes)))  # Planners cache their plans.
+    return replace(plan, notes=tuple(notes))

@@ -368,7 +368,15 @@ def test_explain_takes_every_operator_and_negative_axes(capsys):
     ]
     for operator in OPERATORS:
         assert main(["explain", operator]) == 0
-        assert len(capsys.readouterr().out.splitlines()) == len(CHIPS)
+        lines = capsys.readouterr().out.splitlines()
+        assert [line.split()[0] for line in lines[: len(CHIPS)]] == [chip.name for chip in CHIPS]
+        assert len(lines) == len(CHIPS) + (not operator.startswith("native"))  # One on JIT mode.
+    assert (
+        main(["explain", "cast", "--dtype", "int64", "--chip", "910A", "--jit-compile", "--json"])
+        == 0
+    )
+    plan = json.loads(capsys.readouterr().out)
+    assert (plan["verdict"], plan["other_mode"]["verdict"]) == ("compiler", "AiCpu")
 
 
 @pytest.mark.parametrize("command", ["--help", "explain ctc_loss --chip A2"])

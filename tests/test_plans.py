@@ -17,6 +17,7 @@ CALLS = {
     npuops.sum: lambda x: (x, -1, True),
     npuops.logsumexp: lambda x: (x, 0),
     npuops.reciprocal: lambda x: (x,),
+    npuops.cast: lambda x: (x, "float16"),
     npuops.kl_div: lambda x: (x, x, "none"),
     npuops.ctc_loss: lambda x: (x, *LABELS),
     npuops.ctc_loss_and_grad: lambda x: (x, *LABELS, 0, "none"),
@@ -50,25 +51,168 @@ def test_plan_and_call_agree_for_every_chip_and_dtype(function):
         assert [Spec(r.shape, r.dtype) for r in results] == list(plan.outputs)
 
 
+def follow(change, dtype, chip):
+    """The dtype after a Convert, which has to be honest about its own Cast."""
+    cast = explain(npuops.cast, Spec(2, dtype), change.dtype, chip=chip)
+    assert change.cast == cast.verdict
+    assert ("on the host" in str(change)) == (not cast.on_aicore and not change.by_parts)
+    return change.dtype
+
+
 @pytest.mark.parametrize("function", CALLS, ids=named)
 def test_following_the_advice_reaches_aicore(function):
-    for chip, dtype in product(CHIPS, [*DTYPES, "uint16"]):
-        for wanted in [None, *DTYPES] if function is npuops.sum else [None]:
-            options = {"dtype": wanted} if wanted else {}
-            plan = explain(function, *CALLS[function](Spec((2, 2, 3), dtype)), chip=chip, **options)
-            assert bool(plan.advice) == (plan.verdict == "refused" or "AiCpu" in plan.verdict)
-            if not plan.changes:
-                continue
-            instead, x = function, Spec((2, 2, 3), dtype)
-            for change in plan.changes:
-                match change:
-                    case advice.Convert():
-                        x = Spec(x.shape, change.dtype)
-                    case advice.PassDtype():
-                        options = {"dtype": change.dtype}
-                    case advice.CallInstead():
-                        instead = getattr(npuops, change.operator)
-            assert explain(instead, *CALLS[function](x), chip=chip, **options).on_aicore, plan
+    wishes = {npuops.sum: [None, *DTYPES], npuops.cast: [*DTYPES, "uint32"]}.get(function, [None])
+    for chip, dtype, wanted in product(CHIPS, [*DTYPES, "uint16"], wishes):
+        options = {"dtype": wanted} if wanted else {}
+        arguments = CALLS[npuops.reciprocal if function is npuops.cast else function]
+        plan = explain(function, *arguments(Spec((2, 2, 3), dtype)), chip=chip, **options)
+        assert bool(plan.advice) == (plan.verdict == "refused" or "AiCpu" in plan.verdict)
+        if not plan.changes:
+            continue
+        instead = function
+        for change in plan.changes:
+            match change:
+                case advice.Convert(argument) if argument != "target":  # That goes as the input.
+                    dtype = follow(change, dtype, chip)
+                case advice.PassDtype():
+                    options = {"dtype": change.dtype}
+                case advice.CallInstead():
+                    instead = getattr(npuops, change.operator)
+        x = Spec((2, 2, 3), dtype)
+        assert explain(instead, *arguments(x), chip=chip, **options).on_aicore, plan
+
+
+@pytest.mark.parametrize(
+    ("function", "dtype", "arguments", "chip", "method"),
+    [
+        (npuops.reciprocal, "int64", (), "910A", ".int()"),
+        (npuops.logsumexp, "int64", (), "310P", ".int()"),
+        (npuops.cast, "int64", ("float32",), "910A", ".int()"),
+        (npuops.cast, "float32", ("int64",), "910A", ".int()"),
+        (npuops.cast, "int16", ("float16",), "310P", ".float()"),
+        (npuops.sum, "int8", (), "310P", ".int()"),
+        (npuops.sum, "bool", (), "310P", ".long()"),
+    ],
+)
+def test_advice_works_for_a_value_on_the_device(function, dtype, arguments, chip, method):
+    (change,) = explain(function, Spec(4, dtype), *arguments, chip=chip).changes
+    assert change.cast == "AiCore"
+    assert method in str(change)
+
+
+def test_advice_never_drops_a_fraction_on_the_way():
+    (change,) = explain(npuops.cast, Spec(4), "bool", chip="610Lite").changes
+    assert (change.dtype, change.cast) == ("bool", "AiCpu")  # By int32, 0.5 would turn False.
+
+
+def test_the_cast_lists_are_as_long_as_the_vendor_s():
+    """Counted in cast.cpp, less repeats and the dtypes that NumPy lacks, such as float8."""
+    lengths = {chip.name: len(chip.casts_on_aicore) for chip in CHIPS}
+    assert [lengths[name] for name in ("610Lite", "910A", "310P", "A2", "950")] == [
+        *(23, 32, 35, 89, 111)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "chips"),
+    [
+        ("int64", "uint32", "A2 A3 950"),
+        ("uint16", "int8", "A2 A3 950"),
+        ("uint32", "float32", "950"),
+        ("uint16", "bool", "950"),
+        ("float32", "int8", "310P A2 A3 950"),
+        ("int32", "uint64", ""),
+    ],
+)
+def test_where_a_cast_runs_on_aicore(source, target, chips):
+    plans = [explain(npuops.cast, Spec(4, source), target, chip=chip) for chip in CHIPS]
+    assert [plan.chip.name for plan in plans if plan.on_aicore] == chips.split()
+    assert {plan.verdict for plan in plans} <= {"AiCore", "AiCpu"}
+
+
+def test_cast_gives_a_new_array_and_saturates_as_the_chip_does():
+    x = np.float32([1e6, np.nan, -1.5])
+    np.testing.assert_array_equal(npuops.cast(x, "float16"), [np.inf, np.nan, -1.5])
+    assert npuops.cast(x, "float16", chip="910A").tolist() == [65504, 0, -1.5]
+    assert npuops.cast([300, -1], "uint8").tolist() == [44, 255]
+    assert npuops.cast([1.5 + 2j, 1j], "float32").tolist() == [1.5, 0]
+    assert npuops.cast([0j, 1j], bool).tolist() == [False, True]
+    assert not np.shares_memory(npuops.cast(x, "float32"), x)
+    assert explain(npuops.cast, x, "float32", chip="A2").verdict == "no launch"
+    with pytest.raises(TypeError, match="dtype is None"):
+        npuops.cast(x, None)
+
+
+@pytest.mark.parametrize("function", CALLS, ids=named)
+def test_a_float64_plan_warns_of_double(function):
+    assert ".double()" in str(explain(function, *CALLS[function](np.ones((2, 2, 3))), chip="A2"))
+    assert ".double()" not in str(explain(function, *CALLS[function](Spec((2, 2, 3))), chip="A2"))
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments", "expected"),
+    [
+        (npuops.sum, [Spec(4, "int32")], "Cast:float32 ReduceSum:float32 Cast:int64"),
+        (npuops.sum, [Spec(4, "float16")], "ReduceSum:float16"),
+        (npuops.reciprocal, [Spec(4, "int64")], "Cast:float32 Reciprocal:float32"),
+        (npuops.cast, [Spec(4, "int64"), "float32"], "Cast:float32"),
+        (npuops.kl_div, [Spec((2, 3)), Spec((2, 3))], "KLDiv:float32 RealDiv:float32"),
+        (npuops.kl_div, [Spec((2, 3)), Spec((2, 3)), "batchmean"], "KLDiv:float32"),
+        (
+            npuops.logsumexp,
+            [Spec(4, "float16")],
+            "ReduceMax:float16 Abs:float16 Equal:bool MaskedFill:float16 Sub:float16 "
+            "ReduceLogSumExp:float16 Add:float16",
+        ),
+        (
+            npuops.ctc_loss,
+            [Spec((2, 2, 3), "float16"), *LABELS],
+            "Cast:float32 CTCLossV2:float32 Cast:float16 Cast:float16",
+        ),
+    ],
+)
+def test_jit_mode_launches_what_acl_op_names(function, arguments, expected):
+    plan = explain(function, *arguments, chip="910A", jit_compile=True)
+    assert [f"{step.kernel}:{step.dtype}" for step in plan.steps] == expected.split()
+    assert plan.verdict == "compiler"
+    assert plan.other_mode.steps == explain(function, *arguments, chip="910A").steps
+
+
+def test_jit_mode_s_quirks():
+    forward, backward = explain(
+        npuops.ctc_loss_and_grad, Spec((2, 2, 3)), *LABELS, chip="310P", jit_compile=True
+    ).steps
+    assert (forward.attrs["blank"], backward.attrs["blank"]) == (2 * 3, 0)
+    plan = explain(npuops.sum, Spec(4), chip="950", jit_compile=True)
+    assert (plan.verdict, plan.changes) == ("refused", (advice.TurnJitOff(),))
+    with pytest.raises(ValueError, match="one mode"):
+        explain(native.reciprocal, Spec(4), chip="910A", jit_compile=True)
+
+
+@pytest.mark.parametrize("chip", CHIPS, ids=str)
+def test_a_plan_names_its_mode_where_jit_is_the_default(chip):
+    text = " ".join(str(explain(npuops.sum, Spec(4, "int32"), chip=chip)).split())
+    for words in ("(jit_compile=False)", "jit_compile=True", "ReduceSum (float32)", "inexact"):
+        assert (words in text) == (chip.name in ("910A", "310P"))
+
+
+def test_with_a_chip_batchmean_rounds_its_sum():
+    x, target = np.full((16384, 64), -10.25, "float16"), np.full((16384, 64), 1 / 64, "float16")
+    values = [npuops.kl_div(x, target, "batchmean", chip=chip) for chip in (None, "A2", "910A")]
+    assert values == [np.float16(10.25 - np.log(64)), np.inf, np.float16(65504 / 16384)]
+    assert np.isfinite(npuops.kl_div(x, target, "mean", chip="A2"))
+    assert "overflows" in explain(npuops.kl_div, x, target, "batchmean", chip="A2").notes[0]
+
+
+def test_a_0d_float32_target_makes_the_kernel_float32():
+    x, target = np.float16([-1000, -2000]), np.array(1e-8, "float32")  # It is 0 in float16.
+    plan = explain(npuops.kl_div, x, target, "none", chip="A2")
+    steps = [f"{step.kernel}:{step.dtype}" for step in plan.steps]
+    assert steps == ["Cast:float32", "KLDivV2:float32", "Cast:float16"]
+    expected = (1e-8 * (np.log(1e-8) - x.astype(float))).astype("float16")
+    np.testing.assert_array_equal(
+        npuops.kl_div(x, target, "none", chip="A2"), expected, strict=True
+    )
 
 
 def test_advice_names_its_cost():
@@ -129,11 +273,9 @@ def ctc_plan(
         ("910A", "labels", 999, {}, "CTCLossV2"),
         ("A3", "classes", 200_000, {}, "CTCLossV3"),
         ("910A", "classes", 12453, {}, "CTCLossV2"),
-        ("910A", "classes", 12478, {"targets": "int32"}, "CTCLossV2"),
         ("310P", "classes", 9266, {}, "CTCLossV2"),
-        ("310P", "classes", 9291, {"targets": "int32"}, "CTCLossV2"),
         ("910A", "items", 21674, {}, "CTCLossV2"),
-        ("310B", "items", 24319, {"targets": "int32"}, "CTCLossV2"),
+        ("310B", "items", 16213, {}, "CTCLossV2"),
     ],
 )
 def test_ctc_falls_off_aicore_at_the_published_sizes(chip, size, most, options, within):
@@ -144,6 +286,36 @@ def test_ctc_falls_off_aicore_at_the_published_sizes(chip, size, most, options, 
     beyond = ctc_plan(chip, **{size: most + 1}, **options)
     assert launches(beyond) == ["CTCLossV2@AiCpu", "CTCLossV2Grad@AiCpu"]
     assert f"{most + 1:,}" in beyond.steps[0].reason
+
+
+@pytest.mark.parametrize(
+    ("chip", "items", "classes"), [("910A", 2, 12478), ("310P", 2, 9291), ("310B", 24319, 32)]
+)
+def test_int32_targets_gain_room_only_in_the_vendor_s_function(chip, items, classes):
+    def plan(function, items, classes, targets):
+        arrays = Spec((100, items, classes)), Spec((items, 30), targets)
+        return explain(function, *arrays, [100] * items, [30] * items, chip=chip)
+
+    assert launches(plan(native.ctc_loss, items, classes, "int32")) == ["CTCLossV2@AiCore"]
+    assert plan(native.ctc_loss, items + 1, classes + 1, "int32").verdict == "AiCpu"
+    assert "int32" in plan(native.ctc_loss, items, classes, "int64").advice
+    widened = plan(npuops.ctc_loss, items, classes, "int32")
+    assert launches(widened) == ["Cast@AiCore", "CTCLossV2@AiCpu"]
+    assert "int32" not in plan(npuops.ctc_loss, items, classes, "int64").advice
+
+
+def test_ctc_loss_takes_any_integer_targets():
+    assert launches(ctc_plan("A2", targets="int16"))[:2] == ["Cast@AiCore", "CTCLossV3@AiCore"]
+    x, (targets, *lengths) = np.zeros((2, 2, 3), "float32"), LABELS
+    loss = npuops.ctc_loss(x, targets.astype("int16"), *lengths, chip="A2")
+    assert loss == npuops.ctc_loss(x, *LABELS)
+
+
+def test_empty_targets_are_to_be_left_out():
+    assert ctc_plan("A2", labels=0).changes == (advice.SkipEmptyTargets(),)
+    assert "A length is 0" in str(ctc_plan("A2", labels=0, width=1))
+    x = np.log(np.random.default_rng(0).dirichlet(np.ones(3), 5))
+    assert npuops.ctc_loss(x, [], 5, 0) == pytest.approx(-x[:, 0].sum())  # As the advice says.
 
 
 def test_ctc_special_routes():
@@ -164,7 +336,7 @@ def test_following_ctc_advice_reaches_aicore(chip):
         [32, 300_000],
         [0, 30, 1500],
         ["float16", "float64"],
-        ["int64", "uint8"],
+        ["int64", "int8"],
     )
     for frames, items, classes, labels, dtype, targets in product(*grid):
         call = {"frames": frames, "items": items, "classes": classes, "labels": labels}
@@ -174,12 +346,12 @@ def test_following_ctc_advice_reaches_aicore(chip):
             match change:
                 case advice.Limit(size, most):
                     call["labels" if size == "longest_target" else size] = most
-                case advice.Convert(("log_probs",)):
+                case advice.Convert("log_probs"):
                     call["dtype"] = change.dtype
-                case advice.Convert(("targets",)):
+                case advice.Convert("targets"):
                     call["targets"] = change.dtype
-                case advice.PadTargets():
-                    call["width"] = 1
+                case advice.SkipEmptyTargets():
+                    call["labels"] = 1
         assert ctc_plan(chip, **call).on_aicore, plan
 
 
@@ -208,6 +380,11 @@ def test_a_spec_can_stand_for_lengths():
         ("ASCEND910_93", "A3"),
         ("Ascend950PR_9599", "950"),
         ("Ascend910", "910A"),
+        ("910C", "A3"),
+        ("Atlas 800I A3", "A3"),
+        ("Atlas 900 A3 SuperPoD", "A3"),
+        ("Atlas 200T A2 Box16", "A2"),
+        ("Atlas 300I Duo", "310P"),
     ],
 )
 def test_chips_answer_to_the_names_that_users_see(name, chip):
@@ -216,7 +393,11 @@ def test_chips_answer_to_the_names_that_users_see(name, chip):
 
 @pytest.mark.parametrize(
     ("name", "words"),
-    [("910B", '"910A".*"A2"'), ("ascend910b", "ambiguous"), ("H100", "unknown.*950")],
+    [
+        ("910B", '"A2" if .* from a profile.*"910A"'),
+        ("ascend910b", "ambiguous"),
+        ("H100", "unknown.*950"),
+    ],
 )
 def test_unclear_chip_names_are_refused(name, words):
     with pytest.raises(ValueError, match=words):

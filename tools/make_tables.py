@@ -61,9 +61,14 @@ def routes(name: str) -> str:
 
 def updated_page() -> str:
     written = PAGE.read_text("utf-8").partition(MARK)[0]
-    intro = "By the input's dtype, at a small size. A dtype that a row leaves out is refused.\n"
+    intro = (
+        "By the input's dtype, at a small size, with `jit_compile=False`.\n"
+        "A dtype that a row leaves out is refused.\n"
+    )
     sections = "".join(
-        f"\n### {name}\n\n{routes(name)}" for name in OPERATORS if "grad" not in name
+        f"\n### {'cast, to float32' if name == 'cast' else name}\n\n{routes(name)}"
+        for name in OPERATORS
+        if "grad" not in name
     )
     return f"{written}{MARK}\n## Chips\n\n{chips()}\n## Where each call runs\n\n{intro}{sections}"
 

@@ -22,11 +22,18 @@ def _read_chip(value: Any, name: str) -> Chip | None:
     return _find_chip(value) if isinstance(value, str) else find_chip(value)
 
 
+def _read_dtype(value: Any) -> DType:
+    if value is None:  # NumPy would read that as float64.
+        raise TypeError('dtype is None; pass one such as "float32"')
+    return as_dtype(value)
+
+
 _READERS: dict[object, Reader] = {
     Spec: lambda value, name: spec_of(value),
     Shape: as_dims,
     bool: as_flag,
     int: as_int,
+    DType: lambda value, name: _read_dtype(value),
     DType | None: lambda value, name: None if value is None else as_dtype(value),
     Chip | None: _read_chip,
 }
@@ -58,11 +65,17 @@ def planner(rule: Callable[..., Answer]) -> Callable[..., Answer]:
     return plan
 
 
-def planned_by(plan: Callable[..., object]) -> Callable[[Function], Function]:
-    """Give a public function the planner that `explain` calls with the same arguments."""
+def planned_by(
+    plan: Callable[..., object], jit: Callable[..., object] | None = None
+) -> Callable[[Function], Function]:
+    """Give a public function the planner that `explain` calls with the same arguments.
+
+    `jit` makes the plan for JIT mode, from that plan and the arguments by name.
+    """
 
     def attach(function: Function) -> Function:
         function.planner = plan  # type: ignore[attr-defined]
+        function.jit_planner = jit  # type: ignore[attr-defined]
         return function
 
     return attach

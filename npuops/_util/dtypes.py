@@ -13,6 +13,7 @@ Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 DType: TypeAlias = np.dtype[Any]
 
 BOOL: DType = np.dtype("bool")
+INT32: DType = np.dtype("int32")
 INT64: DType = np.dtype("int64")
 FLOAT16: DType = np.dtype("float16")
 FLOAT32: DType = np.dtype("float32")
@@ -24,8 +25,10 @@ HALVES = ("float16", "bfloat16")
 FLOATS = (*HALVES, "float32", "float64")
 INTEGERS = ("int8", "uint8", "int16", "int32", "int64")
 COMPLEX = ("complex64", "complex128")
-DEVICE_DTYPES = (*FLOATS, *INTEGERS, "bool", *COMPLEX)  # Every dtype that some chip takes.
-EXACT = (*INTEGERS, "uint16", "uint32", "uint64", "bool")
+DEVICE_DTYPES = (*FLOATS, *INTEGERS, "bool", *COMPLEX)  # Those that some chip computes in.
+WIDE_UNSIGNED = ("uint16", "uint32", "uint64")  # Of the operators, only Cast takes these.
+ALL_DTYPES = (*DEVICE_DTYPES, *WIDE_UNSIGNED)
+EXACT = (*INTEGERS, *WIDE_UNSIGNED, "bool")
 
 # PyTorch's names, and those of the vendor's profiler. To both, "float" has 32 bits.
 _ALIASES = {"float": "float32", "int": "int32", "long": "int64", "cfloat": "complex64"}
@@ -45,7 +48,7 @@ def as_dtype(value: Any) -> DType:
         dtype: DType | None = np.dtype(value)
     except (TypeError, SyntaxError):
         dtype = None
-    if dtype is None or dtype.name not in DEVICE_DTYPES + EXACT:
+    if dtype is None or dtype.name not in ALL_DTYPES:
         raise TypeError(
             f"npuops cannot compute in dtype {value}; use one of {listed(DEVICE_DTYPES)}"
         )
@@ -65,9 +68,17 @@ def rounded(values: Array | float, dtype: DType) -> Array:
         return np.array(values, dtype)
 
 
+def converted(values: Array, dtype: DType) -> Array:
+    """A copy in another dtype, where an overflow or a lost imaginary part is no warning."""
+    if values.dtype.kind == "c" and dtype.kind not in "cb":
+        values = values.real
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.array(values, dtype, order="C")
+
+
 def listed(names: Collection[str]) -> str:
     """Some dtypes' names in the usual order, for a message."""
-    return ", ".join(name for name in DEVICE_DTYPES if name in names)
+    return ", ".join(name for name in ALL_DTYPES if name in names)
 
 
 def float_info(dtype: DType) -> "np.finfo[Any]":

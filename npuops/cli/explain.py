@@ -43,13 +43,14 @@ def add_to(commands: Any) -> None:
     add("--chip", help="a family or a device name (default: a line for every chip)")
     add("--dim", type=whole_numbers, nargs="*", help="the axes to reduce")
     add("--keepdim", action="store_true", default=None, help="keep the reduced axes")
-    add("--out-dtype", help="sum's dtype argument")
+    add("--out-dtype", help="the dtype argument of sum, or of cast (default there: float32)")
     add("--reduction", help="none, sum, mean or batchmean")
     add("--log-target", action="store_true", default=None, help="kl_div's target is in log space")
     add("--zero-infinity", action="store_true", default=None, help="CTC's zero_infinity")
     add("--target-shape", type=whole_numbers, help="kl_div's target (default: as the input)")
     add("--target-dtype", help="default: as the input for kl_div, and int64 for CTC")
     add("--target-length", type=int, help="CTC's longest target (default: 30)")
+    add("--jit-compile", action="store_true", help="plan for JIT mode")
     add("--json", action="store_true", help="print JSON")
     parser.set_defaults(run=_run)
 
@@ -68,6 +69,8 @@ def _arguments(options: Namespace, parameters: Any) -> dict[str, Any]:
                     f"{options.operator} has no --{option.replace('_', '-')}; leave it out"
                 )
             given[known[0]] = value
+    if options.operator == "cast":
+        given.setdefault("dtype", "float32")
     if "target" in parameters:
         given["target"] = Spec(
             x.shape if options.target_shape is None else options.target_shape,
@@ -85,6 +88,7 @@ def _arguments(options: Namespace, parameters: Any) -> dict[str, Any]:
 
 def _as_data(plan: Plan) -> dict[str, Any]:
     fields = {name: value for name, value in asdict(plan).items() if name != "changes"}
+    fields["other_mode"] = plan.other_mode and _as_data(plan.other_mode)
     return fields | {"advice": plan.advice, "chip": str(plan.chip), "verdict": plan.verdict}
 
 
@@ -92,7 +96,7 @@ def _run(options: Namespace) -> int:
     function = OPERATORS[options.operator]
     arguments = _arguments(options, inspect.signature(function).parameters)
     plans = [
-        explain(function, chip=chip, **arguments)
+        explain(function, chip=chip, jit_compile=options.jit_compile, **arguments)
         for chip in ([options.chip] if options.chip else CHIPS)
     ]
     if options.json:
@@ -104,5 +108,10 @@ def _run(options: Namespace) -> int:
             print(
                 f"{plan.chip!s:9}",
                 ", ".join(f"{s.kernel} on {s.engine}" for s in plan.steps) or plan.verdict,
+            )
+        if not options.jit_compile and (chips := [str(p.chip) for p in plans if p.other_mode]):
+            print(
+                f"That is with jit_compile=False. torch_npu's built-in default on "
+                f"{' and '.join(chips)} is --jit-compile."
             )
     return 0

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +18,7 @@ from .._util.arrays import Spec, as_array, spec_of
 from .._util.batches import as_labels, as_padded_scores
 from .._util.binding import planned_by, planner
 from .._util.dtypes import (
+    ALL_DTYPES,
     FLOATS,
     HALVES,
     INT64,
@@ -29,11 +30,17 @@ from .._util.dtypes import (
 from .._util.shapes import (
     as_choice,
 )
+from ..advice import Change
 from ..chips import Chip
 from ..plan import Plan
+from . import jit
 from .ctc_batch import Batch, check_batch, checked_labels, require_room
 from .ctc_routing import API, Sizes, check_dtypes, remedy, route
-from .draft import Draft, require_dtype
+from .draft import Draft, first_conversion, require_dtype
+
+# The vendor's function alone, F.ctc_loss above it, or that with its gradient.
+Entry: TypeAlias = Literal["native", "forward", "backward"]
+WIDENS_TARGETS = "F.ctc_loss makes any targets int64"
 
 
 @planner
@@ -43,28 +50,36 @@ def _plan_sizes(
     longest_target: int,
     blank: int,
     zero_infinity: bool,
-    backward: bool,
+    entry: Entry,
     chip: Chip | None,
 ) -> Plan:
     """op_api::_ctc_loss, which returns the losses and the lattice that the backward pass reuses."""
     frames, *batch_axis, classes = log_probs.shape
-    sizes = Sizes(frames, math.prod(batch_axis), classes, longest_target, log_probs.dtype, targets)
+    labels = targets if entry == "native" else Spec(targets.shape, INT64)
+    sizes = Sizes(frames, math.prod(batch_axis), classes, longest_target, log_probs.dtype, labels)
     loss = Spec(batch_axis, log_probs.dtype)
     log_alpha = Spec((sizes.items, frames, sizes.alpha_width(chip)), log_probs.dtype)
     if chip is None:
         require_dtype("ctc_loss", log_probs.dtype, FLOATS)
         return Plan("native.ctc_loss", None, (loss, log_alpha))
     draft = Draft("native.ctc_loss", chip, loss, log_alpha)
+    changes: list[Change] = []
+    if targets != labels:
+        draft.check_dtype("aclnnCast", "targets", targets.dtype, ALL_DTYPES)
+        if targets.size:
+            draft.cast(targets, INT64, WIDENS_TARGETS)
+        if chip.casts(targets.dtype, INT64) != "AiCore":
+            changes.append(first_conversion(chip, "targets", targets.dtype, INT64))
     check_dtypes(draft, sizes)
     if sizes.items:
         route(draft, sizes, backward=False, blank=blank, zero_infinity=zero_infinity)
-        if backward:
+        if entry == "backward":
             route(draft, sizes, backward=True, blank=blank, zero_infinity=zero_infinity)
         if sizes.dtype.name in HALVES and not targets.size:
             draft.note(
                 f"The AiCpu kernel seems not to take {sizes.dtype}, so a device may fail here."
             )
-    plan = draft.finish(*remedy(chip, sizes))
+    plan = draft.finish(*changes, *remedy(chip, sizes, keeps_targets=entry == "native"))
     return replace(plan, notes=(_fallback_note(chip), *plan.notes))
 
 
@@ -94,14 +109,17 @@ def _check(
     blank: int,
     zero_infinity: bool,
     chip: str | Chip | None,
-    backward: bool = False,
+    entry: Entry,
 ) -> _Call:
     if isinstance(log_probs, list | tuple):
         log_probs = as_padded_scores(log_probs, input_lengths)
     targets = targets if isinstance(targets, Spec) else as_labels(targets, target_lengths)
     batch = check_batch(log_probs, targets, input_lengths, target_lengths, blank)
     longest = batch.longest_target
-    plan = _plan_sizes(log_probs, targets, longest, batch.blank, zero_infinity, backward, chip)
+    plan = _plan_sizes(log_probs, targets, longest, batch.blank, zero_infinity, entry, chip)
+    if chip and not (batch.input_lengths.all() and batch.target_lengths.all()):
+        note = "A length is 0, which the vendor's document excludes: a device may answer otherwise."
+        plan = replace(plan, notes=(*plan.notes, note))
     if isinstance(target_lengths, Spec):
         note = f"target_lengths has no values, so the longest target is taken to be {longest:,}."
         plan = replace(plan, notes=(*plan.notes, note))
@@ -118,12 +136,10 @@ def _check_reduction(batch: Batch, reduction: str) -> None:
         )
 
 
-def _plan(*arguments: Any, backward: bool) -> Plan:
+def _plan(*arguments: Any, entry: Entry) -> Plan:
     """F.ctc_loss."""
     log_probs, targets, frames, counts, blank, reduction, zero_infinity, chip = arguments
-    plan, batch, _ = _check(
-        log_probs, targets, frames, counts, blank, zero_infinity, chip, backward
-    )
+    plan, batch, _ = _check(log_probs, targets, frames, counts, blank, zero_infinity, chip, entry)
     _check_reduction(batch, reduction)
     loss, notes = plan.outputs[0], plan.notes
     if reduction != "none":
@@ -131,10 +147,25 @@ def _plan(*arguments: Any, backward: bool) -> Plan:
         notes += (
             f"PyTorch takes the {reduction} over the batch itself, with launches above this layer.",
         )
-    if backward:
+    if entry == "backward":
         outputs = loss, spec_of(log_probs)
         return replace(plan, call="ctc_loss_and_grad", outputs=outputs, notes=notes)
     return replace(plan, call="ctc_loss", outputs=(loss,), notes=notes)
+
+
+def _plan_jit(plan: Plan, call: jit.Arguments) -> Plan:
+    """F.ctc_loss in JIT mode."""
+    log_probs, targets, frames, counts, blank, _, zero_infinity, chip = call.values()
+    native, batch, _ = _check(log_probs, targets, frames, counts, blank, False, chip, "forward")
+    x = Spec(batch.shape, native.outputs[0].dtype)
+    labels = targets if isinstance(targets, Spec) else spec_of(as_labels(targets, counts))
+    draft = jit.JitDraft(plan, x)
+    draft.cast(labels, INT64, WIDENS_TARGETS)
+    run = partial(jit.ctc_loss, draft, x, native.outputs[1], zero_infinity=bool(zero_infinity))
+    run(backward=False, blank=batch.blank + batch.longest_target * batch.shape[2])
+    if plan.call == "ctc_loss_and_grad":
+        run(backward=True, blank=batch.blank)
+    return draft.finish()
 
 
 def _weights(batch: Batch, reduction: str) -> Array:
@@ -158,7 +189,7 @@ def _reduced(nll: Array, batch: Batch, reduction: str, zero_infinity: bool, dtyp
     return rounded(sum((nll * _weights(batch, reduction)).tolist()), dtype)
 
 
-@planned_by(partial(_plan, backward=False))
+@planned_by(partial(_plan, entry="forward"), jit=_plan_jit)
 def ctc_loss(
     log_probs: ArrayLike,
     targets: ArrayLike,
@@ -205,14 +236,14 @@ def ctc_loss(
     """
     lengths = as_array(input_lengths), as_array(target_lengths)
     x, targets = as_padded_scores(log_probs, input_lengths), as_labels(targets, target_lengths)
-    plan, batch, labels = _check(x, targets, *lengths, blank, zero_infinity, chip)
+    plan, batch, labels = _check(x, targets, *lengths, blank, zero_infinity, chip, "forward")
     _check_reduction(batch, reduction)
     plan.accepted()
     nll = kernels.ctc_nll(*batch.for_kernel(x, labels))
     return _reduced(nll, batch, reduction, zero_infinity, x.dtype)
 
 
-@planned_by(partial(_plan, backward=True))
+@planned_by(partial(_plan, entry="backward"), jit=_plan_jit)
 def ctc_loss_and_grad(
     log_probs: ArrayLike,
     targets: ArrayLike,
@@ -249,7 +280,7 @@ def ctc_loss_and_grad(
     """
     lengths = as_array(input_lengths), as_array(target_lengths)
     x, targets = as_padded_scores(log_probs, input_lengths), as_labels(targets, target_lengths)
-    plan, batch, labels = _check(x, targets, *lengths, blank, zero_infinity, chip, backward=True)
+    plan, batch, labels = _check(x, targets, *lengths, blank, zero_infinity, chip, "backward")
     _check_reduction(batch, reduction)
     plan.accepted()
     cells = max((batch.input_lengths * (2 * batch.target_lengths + 1)).tolist())
@@ -262,7 +293,12 @@ def ctc_loss_and_grad(
     return _reduced(nll, batch, reduction, zero_infinity, x.dtype), grad.reshape(x.shape)
 
 
-@planned_by(lambda *arguments: _check(*arguments).plan)
+def _plan_native(*arguments: Any) -> Plan:
+    log_probs, targets, frames, counts, blank, zero_infinity, chip = arguments
+    return _check(log_probs, targets, frames, counts, blank, zero_infinity, chip, "native").plan
+
+
+@planned_by(_plan_native)
 def native_ctc_loss(
     log_probs: ArrayLike,
     targets: ArrayLike,
@@ -299,7 +335,7 @@ def native_ctc_loss(
     """
     lengths = as_array(input_lengths), as_array(target_lengths)
     x, targets = as_padded_scores(log_probs, input_lengths), as_labels(targets, target_lengths)
-    plan, batch, labels = _check(x, targets, *lengths, blank, zero_infinity, chip)
+    plan, batch, labels = _check(x, targets, *lengths, blank, zero_infinity, chip, "native")
     loss, lattice = plan.accepted().outputs
     require_room(
         lattice.size,

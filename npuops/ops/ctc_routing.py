@@ -9,11 +9,11 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from .._util.arrays import Spec
-from .._util.dtypes import FLOAT32, FLOATS, HALVES, INT64, DType
-from ..advice import LIMITS, Change, Convert, Limit, PadTargets, SizeName, float32_cost
+from .._util.dtypes import FLOAT32, FLOATS, HALVES, INT32, INT64, DType
+from ..advice import LIMITS, Change, Limit, SizeName, SkipEmptyTargets
 from ..chips import Chip
 from ..plan import Engine
-from .draft import Draft
+from .draft import Draft, conversion, conversions
 
 API = "aclnnCtcLoss"
 TARGET_DTYPES = ("float16", "float32", "int32", "int64", "bool")
@@ -111,7 +111,7 @@ def route(draft: Draft, sizes: Sizes, backward: bool, **attrs: object) -> None:
     """Launch the forward kernel, or the backward one."""
     if sizes.targets.size and sizes.targets.dtype.kind != "i":
         draft.cast(sizes.targets, INT64, "Labels have to be integers")
-    kernel, engine, reason = _choose(draft.chip, sizes, backward)
+    kernel, engine, reason = choose(draft.chip, sizes, backward)
     if engine == "AiCpu":
         attrs["reduction"] = "mean"  # It is ignored: a loss per item comes out.
     if backward:
@@ -121,7 +121,7 @@ def route(draft: Draft, sizes: Sizes, backward: bool, **attrs: object) -> None:
         draft.launch(kernel, engine, Spec(sizes.items, sizes.dtype), reason, **attrs)
 
 
-def _choose(chip: Chip, sizes: Sizes, backward: bool) -> tuple[str, Engine, str]:
+def choose(chip: Chip, sizes: Sizes, backward: bool) -> tuple[str, Engine, str]:
     """The kernel, its engine and the reason. The first rule that matches wins."""
     if not sizes.targets.size:
         return "CTCLossV2", "AiCpu", "The targets tensor has no elements."
@@ -141,24 +141,28 @@ def _choose(chip: Chip, sizes: Sizes, backward: bool) -> tuple[str, Engine, str]
     return "CTCLossV2", "AiCpu", f"{passed_over}It does not fit V2 on AiCore: {figures}."
 
 
-def remedy(chip: Chip, sizes: Sizes) -> Iterator[Change]:
-    """Change one thing after another, until the call runs on AiCore."""
+def remedy(chip: Chip, sizes: Sizes, keeps_targets: bool) -> Iterator[Change]:
+    """Change one thing after another, until the call runs on AiCore.
+
+    int32 targets take less room, but only a call that keeps their dtype gains from that.
+    """
     if not sizes.targets.size:
-        yield PadTargets()
+        yield SkipEmptyTargets()
         sizes = replace(sizes, targets=Spec((max(sizes.items, 1), 1), sizes.targets.dtype))
+    label_dtypes = [sizes.targets.dtype, INT32] if keeps_targets else [sizes.targets.dtype]
     options = [
-        replace(sizes, dtype=dtype, targets=targets)
+        replace(sizes, dtype=dtype, targets=Spec(sizes.targets.shape, label_dtype))
         for dtype in (sizes.dtype, FLOAT32)
-        for targets in (sizes.targets, Spec(sizes.targets.shape, "int32"))
+        for label_dtype in label_dtypes
     ]
     # A change of dtypes alone is best. Failing that, take the least one that lets shrinking work.
     working = [option for option in options if _on_aicore(chip, option)]
     working += [option for option in options if _on_aicore(chip, option, _ones(LIMITS))]
     chosen = working[0]
     if chosen.dtype != sizes.dtype:
-        yield Convert(("log_probs",), "float32", float32_cost(sizes.dtype))
+        yield from conversions(chip, "log_probs", sizes.dtype, FLOAT32)
     if chosen.targets != sizes.targets:
-        yield Convert(("targets",), "int32")
+        yield replace(conversion(chip, "targets", sizes.targets.dtype, INT32), cost="")
     yield from _limits(chip, chosen)
 
 

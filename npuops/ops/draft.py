@@ -2,8 +2,8 @@
 
 from .. import kernels
 from .._util.arrays import Spec
-from .._util.dtypes import COMPLEX, Array, DType, listed
-from ..advice import Change, Reshape
+from .._util.dtypes import BOOL, COMPLEX, EXACT, FLOAT32, INT32, Array, DType, as_dtype, listed
+from ..advice import Change, Convert, Reshape, narrowing_cost
 from ..chips import Chip
 from ..plan import Engine, Plan, Step
 
@@ -38,16 +38,17 @@ class Draft:
     def launch(self, kernel: str, engine: Engine, out: Spec, reason: str, **attrs: object) -> None:
         self.steps.append(Step(kernel, engine, out.shape, out.dtype, attrs, reason))
 
-    def cast(self, x: Spec, dtype: DType, purpose: str) -> None:
+    def cast(self, x: Spec, dtype: DType, purpose: str = "") -> None:
         """Launch a Cast, unless `x` has this dtype already. Cast has its own routing."""
         if x.dtype == dtype:
             return
         source, target, out = x.dtype.name, dtype.name, Spec(x.shape, dtype)
-        if (source, target) in self.chip.casts_on_aicore:
-            reason = f"{purpose}; {source} to {target} is on Cast's AiCore list."
+        pair = f"{purpose}; {source} to {target}" if purpose else f"{source} to {target}"
+        if self.chip.casts(x.dtype, dtype) == "AiCore":
+            reason = f"{pair} is on Cast's AiCore list."
             self.launch("Cast", "AiCore", out, reason, dst_type=target)
             return
-        reason = f"{purpose}; {source} to {target} is not on Cast's AiCore list."
+        reason = f"{pair} is not on Cast's AiCore list."
         if source in COMPLEX:  # TensorFlow's kernel takes those.
             self.launch("Cast", "AiCpu", out, reason, SrcT=source, DstT=target, Truncate=False)
         else:
@@ -70,6 +71,32 @@ class Draft:
             return Plan(self.call, self.chip, self.outputs, refusal=refusal, changes=changes)
         steps, notes = tuple(self.steps), tuple(self.notes)
         return Plan(self.call, self.chip, self.outputs, steps, changes=changes, notes=notes)
+
+
+def conversion(chip: Chip, name: str, source: DType, target: DType) -> Convert:
+    """Advice to give an argument another dtype, with what the chip makes of that Cast."""
+    by_parts = source.name in COMPLEX and target.name not in COMPLEX
+    cost = narrowing_cost(target, source)
+    return Convert(name, target.name, chip.casts(source, target), cost, by_parts)
+
+
+def first_conversion(chip: Chip, name: str, source: DType, target: DType) -> Convert:
+    """The same, for a call that casts to `target` itself: two Casts on AiCore beat one on AiCpu."""
+    # Going by int32 must not drop a fraction that the direct Cast would have kept.
+    is_whole = source.name in EXACT or (target.name in EXACT and target != BOOL)
+    if chip.casts(source, target) != "AiCore":
+        for between in [INT32, FLOAT32] if is_whole else [FLOAT32]:
+            if chip.casts(source, between) == chip.casts(between, target) == "AiCore":
+                return conversion(chip, name, source, between)
+    return conversion(chip, name, source, target)
+
+
+def conversions(chip: Chip, name: str, source: DType, target: DType) -> list[Convert]:
+    """The whole way to `target`, for a call that does not cast."""
+    first = first_conversion(chip, name, source, target)
+    if first.dtype == target.name:
+        return [first]
+    return [first, conversion(chip, name, as_dtype(first.dtype), target)]
 
 
 def require_dtype(call: str, dtype: DType, computable: tuple[str, ...]) -> None:

@@ -10,26 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import kernels
-from .._util.arrays import Spec, as_array
+from .._util.arrays import Spec, as_array, spec_of
 from .._util.binding import planned_by, planner
-from .._util.dtypes import (
-    FLOAT32,
-    FLOATS,
-    HALVES,
-    Array,
-    DType,
-    rounded,
-)
-from .._util.shapes import (
-    Shape,
-)
-from ..advice import (
-    CallInstead,
-    to_float32,
-)
+from .._util.dtypes import FLOAT16, FLOAT32, FLOATS, HALVES, Array, DType, converted, rounded
+from .._util.shapes import Shape
+from ..advice import CallInstead, Convert
 from ..chips import Chip
 from ..plan import Plan
-from .draft import Draft, delivered, require_dtype
+from . import jit
+from .draft import Draft, conversions, delivered, require_dtype
 
 API = "aclnnKlDiv"
 ACCEPTED = (*HALVES, "float32")
@@ -54,19 +43,39 @@ def _plan(
     draft.check_dtype(API, "targets", target.dtype, ACCEPTED)
     draft.check_rank(API, input, target)
     if math.prod(shape):
-        draft.cast(input, out.dtype, "The input takes the common dtype")
-        draft.cast(target, out.dtype, "The target takes the common dtype")
+        result = Spec(out.shape, _common(input.dtype, target.dtype))
+        draft.cast(input, result.dtype, "The input takes the common dtype")
+        draft.cast(target, result.dtype, "The target takes the common dtype")
         asked = "sum" if reduction == "batchmean" else reduction
         reason = "KLDivV2 has no AiCpu branch."
-        draft.launch("KLDivV2", "AiCore", out, reason, reduction=asked, log_target=log_target)
+        draft.launch("KLDivV2", "AiCore", result, reason, reduction=asked, log_target=log_target)
+        draft.cast(result, out.dtype, "A 0-d argument does not widen the result")
         if reduction == "batchmean":
-            draft.note(
-                f"PyTorch asks for the sum and divides it by {_batch_size(input.shape):,} itself, "
-                "a launch above this layer. npuops rounds only after that division."
-            )
+            draft.note(_batchmean_note(input, out))
     else:
         draft.note("An empty input launches no KLDivV2.")
-    return draft.finish(to_float32(input=input.dtype, target=target.dtype))
+    dtypes, accepted = {"input": input.dtype, "target": target.dtype}, chip.has(ACCEPTED)
+    refused = {name: dtype for name, dtype in dtypes.items() if dtype.name not in accepted}
+    return draft.finish(*_to_float32(chip, **refused))
+
+
+def _to_float32(chip: Chip, **arguments: DType) -> list[Convert]:
+    return [
+        change
+        for name, dtype in arguments.items()
+        if dtype != FLOAT32
+        for change in conversions(chip, name, dtype, FLOAT32)
+    ]
+
+
+def _batchmean_note(input: Spec, out: Spec) -> str:
+    note = (
+        f"PyTorch asks for the sum and divides it by {_batch_size(input.shape):,} itself, "
+        "a launch above this layer."
+    )
+    if out.dtype == FLOAT16:
+        return f"{note} That float16 sum overflows above 65504 even if the mean fits: use float32."
+    return note
 
 
 @lru_cache(maxsize=512)
@@ -85,26 +94,37 @@ def _promoted(x: Spec, target: Spec) -> DType:
         return x.dtype
     if target.shape and not x.shape:
         return target.dtype
-    if x.dtype != target.dtype and x.dtype.itemsize == target.dtype.itemsize:
+    return _common(x.dtype, target.dtype)
+
+
+def _common(x: DType, target: DType) -> DType:
+    """aclnn's rule, which looks at the dtypes alone."""
+    if x != target and x.itemsize == target.itemsize:
         return FLOAT32  # Neither of float16 and bfloat16 holds the other.
-    return x.dtype if x.dtype.itemsize >= target.dtype.itemsize else target.dtype
+    return x if x.itemsize >= target.itemsize else target
 
 
 def _batch_size(shape: Shape) -> int:
     return shape[0] if shape else 1
 
 
+def _kernel_dtype(plan: Plan) -> DType:
+    """The first launch is the kernel, or a Cast to the kernel's dtype."""
+    return plan.steps[0].dtype if plan.steps else plan.outputs[0].dtype
+
+
 def _terms(x: Array, target: Array, log_target: bool, plan: Plan) -> Array:
     (out,) = plan.outputs
     if not (x.size and target.size):
         return np.empty(out.shape, out.dtype)
-    return delivered(kernels.kl_terms(x, target, log_target, out.dtype), plan)
+    terms = kernels.kl_terms(x, target, log_target, _kernel_dtype(plan))
+    return delivered(terms if terms.dtype == out.dtype else converted(terms, out.dtype), plan)
 
 
 def _total(x: Array, target: Array, log_target: bool, plan: Plan) -> float:
     if not (x.size and target.size):
         return 0.0
-    return kernels.kl_sum(x, target, log_target, plan.outputs[0].dtype)
+    return kernels.kl_sum(x, target, log_target, _kernel_dtype(plan))
 
 
 def _divided(total: float, divisor: int, plan: Plan) -> Array:
@@ -112,7 +132,20 @@ def _divided(total: float, divisor: int, plan: Plan) -> Array:
     return delivered(rounded(quotient, plan.outputs[0].dtype), plan)
 
 
-@planned_by(_plan)
+def _plan_jit(plan: Plan, call: jit.Arguments) -> Plan:
+    """In JIT mode the call takes the legacy path."""
+    x, target = spec_of(call["input"]), spec_of(call["target"])
+    draft = jit.JitDraft(plan, x, target)
+    if x.shape != target.shape:
+        draft.refuse(f"The legacy KLDiv, we assume, does not broadcast {x} and {target}.")
+    reduction = "sum" if call["reduction"] == "batchmean" else call["reduction"]
+    _legacy(draft, x, target, reduction, bool(call["log_target"]))
+    if call["reduction"] == "batchmean":
+        draft.note(_batchmean_note(x, plan.outputs[0]))
+    return draft.finish()
+
+
+@planned_by(_plan, jit=_plan_jit)
 def kl_div(
     input: ArrayLike,
     target: ArrayLike,
@@ -140,7 +173,8 @@ def kl_div(
     Returns
     -------
     ndarray, 0-d, or of the broadcast shape for "none"
-        It has the two inputs' common dtype.
+        It has the two inputs' common dtype. With a chip, "batchmean" rounds the sum to that dtype
+        before it divides, as the device does.
 
     Examples
     --------
@@ -156,7 +190,10 @@ def kl_div(
         return _terms(x, target, log_target, plan)
     count = math.prod(_broadcast(x.shape, target.shape))
     divisor = {"sum": 1, "mean": count, "batchmean": _batch_size(x.shape)}[reduction]
-    return _divided(_total(x, target, log_target, plan), divisor, plan)
+    total = _total(x, target, log_target, plan)
+    if reduction == "batchmean" and plan.chip:
+        total = float(_divided(total, 1, plan))  # The device returns the sum, so it is rounded.
+    return _divided(total, divisor, plan)
 
 
 @planner
@@ -177,6 +214,15 @@ def _plan_native(
     draft = Draft("native.kl_div", chip, out)
     if not chip.legacy_path:
         draft.refuse(f"{chip} has no legacy acl_op path.")
+    _legacy(draft, input, target, reduction, log_target)
+    modern = CallInstead("kl_div", "KLDivV2")
+    if input.dtype == target.dtype and input.dtype.name in chip.has(ACCEPTED):
+        return draft.finish(modern)
+    return draft.finish(*_to_float32(chip, input=input.dtype, target=target.dtype), modern)
+
+
+def _legacy(draft: Draft, input: Spec, target: Spec, reduction: str, log_target: bool) -> None:
+    (out,) = draft.outputs
     if input.dtype != target.dtype:
         draft.refuse(
             f"The legacy KLDiv does not promote {input.dtype} and {target.dtype} to one dtype."
@@ -193,10 +239,6 @@ def _plan_native(
             "The source passes log_target on and npuops honours it; "
             "whether KLDiv does is not established."
         )
-    modern = CallInstead("kl_div", "KLDivV2")
-    if input.dtype == target.dtype and input.dtype.name in chip.has(ACCEPTED):
-        return draft.finish(modern)
-    return draft.finish(to_float32(input=input.dtype, target=target.dtype), modern)
 
 
 def _launch_division(draft: Draft, shape: Shape, out: Spec) -> None:

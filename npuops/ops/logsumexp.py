@@ -25,12 +25,10 @@ from .._util.shapes import (
     reduced_shape,
     resolve_axes_or_all,
 )
-from ..advice import (
-    to_float32,
-)
 from ..chips import Chip
 from ..plan import Plan
-from .draft import Draft, delivered, require_dtype
+from . import jit
+from .draft import Draft, conversions, delivered, first_conversion, require_dtype
 
 API = "aclnnLogSumExp"
 ACCEPTED = (*HALVES, "float32", *INTEGERS, "bool")
@@ -55,7 +53,7 @@ def _plan(input: Spec, dim: Shape, keepdim: bool, chip: Chip | None) -> Plan:
         draft.note(
             "An empty input's result is filled with -inf. The source does not show Fill's engine."
         )
-    return draft.finish(to_float32(input=input.dtype))
+    return draft.finish(first_conversion(chip, "input", input.dtype, FLOAT32))
 
 
 def _launch_chain(draft: Draft, x: Spec, axes: Shape, keepdim: bool, out: Spec) -> None:
@@ -96,7 +94,7 @@ def _compute(x: Array, dim: Dims, plan: Plan) -> Array:
     return delivered(kernels.reduce_logsumexp(x, axes, out.dtype), plan)
 
 
-@planned_by(_plan)
+@planned_by(_plan, jit=jit.logsumexp)
 def logsumexp(
     input: ArrayLike, dim: Dims = None, keepdim: bool = False, *, chip: str | Chip | None = None
 ) -> Array:
@@ -143,7 +141,7 @@ def _plan_native(x: Spec, dim: Shape, keep_dim: bool, chip: Chip | None) -> Plan
         "The 950's kernel subtracts no maximum and overflows above 88.7; "
         "npuops always computes the stable form."
     )
-    return draft.finish(to_float32(x=x.dtype))
+    return draft.finish(*conversions(chip, "x", x.dtype, FLOAT32))
 
 
 @planned_by(_plan_native)

@@ -18,12 +18,10 @@ from .._util.dtypes import (
     Array,
     listed,
 )
-from ..advice import (
-    to_float32,
-)
 from ..chips import Chip
 from ..plan import Plan
-from .draft import Draft, require_dtype
+from . import jit
+from .draft import Draft, conversions, first_conversion, require_dtype
 
 API = "aclnnReciprocal"
 ON_AICORE = (*HALVES, "float32")
@@ -41,7 +39,7 @@ def _plan(input: Spec, chip: Chip | None) -> Plan:
     if input.size:
         draft.cast(input, out.dtype, "Whole numbers are inverted as float32")
         _route(draft, out)
-    return draft.finish(to_float32(input=input.dtype))
+    return draft.finish(first_conversion(chip, "input", input.dtype, FLOAT32))
 
 
 def _route(draft: Draft, x: Spec) -> None:
@@ -61,7 +59,7 @@ def _compute(x: Array, plan: Plan) -> Array:
     return kernels.map_reciprocal(x, dtype, plan.saturates)
 
 
-@planned_by(_plan)
+@planned_by(_plan, jit=jit.reciprocal)
 def reciprocal(input: ArrayLike, *, chip: str | Chip | None = None) -> Array:
     """1 / input, element by element, as `torch.reciprocal`.
 
@@ -106,7 +104,7 @@ def _plan_native(x: Spec, chip: Chip | None) -> Plan:
         draft.note(
             f"This function tests no chip, but {chip} has no bfloat16: its caller refuses it first."
         )
-    return draft.finish(to_float32(x=x.dtype))
+    return draft.finish(*conversions(chip, "x", x.dtype, FLOAT32))
 
 
 @planned_by(_plan_native)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
@@ -14,9 +16,11 @@ from .._util.dtypes import (
     DEVICE_DTYPES,
     EXACT,
     FLOAT32,
+    INT32,
     INT64,
     Array,
     DType,
+    as_dtype,
     listed,
 )
 from .._util.shapes import (
@@ -27,17 +31,11 @@ from .._util.shapes import (
     resolve_axes,
     resolve_axes_or_all,
 )
-from ..advice import (
-    NARROWED_INTEGERS,
-    Change,
-    Convert,
-    PassDtype,
-    float32_cost,
-    to_float32,
-)
+from ..advice import NARROWED_INTEGERS, Change, Convert, PassDtype, narrowing_cost
 from ..chips import Chip
 from ..plan import Plan
-from .draft import Draft, delivered
+from . import jit
+from .draft import Draft, conversion, conversions, delivered, first_conversion
 
 API = "aclnnReduceSum"
 FLOAT32_COUNTS_BELOW = 2**24
@@ -107,22 +105,33 @@ def _route(draft: Draft, out: Spec, keep_dim: bool) -> None:
 
 
 def _remedy(chip: Chip, x: Spec, out: Spec) -> list[Change]:
-    """The mildest change of dtypes whose own plan is all AiCore."""
-    is_exact, is_complex = out.dtype.name in EXACT, x.dtype.name in COMPLEX
-    results = ["float32"]
+    """The mildest change of dtypes whose own plan is all AiCore, on the device if possible."""
+    is_exact = out.dtype.name in EXACT
+    results = [FLOAT32]
     if is_exact:
-        results = ["bool", "float32"] if out.dtype == BOOL else ["int64", "int32", "float32"]
+        results = [BOOL, FLOAT32] if out.dtype == BOOL else [INT64, INT32, FLOAT32]
 
-    def works(source: str, result: str) -> bool:
+    def works(source: DType, result: DType) -> bool:
         draft = _aclnn(chip, Spec(x.shape, source), Spec(out.shape, result), keepdim=False)
-        return source not in COMPLEX and not draft.needs_remedy
+        return source.name not in COMPLEX and not draft.needs_remedy
 
-    options = [(source, result) for result in results for source in (x.dtype.name, result)]
-    source, result = next(option for option in options if works(*option))
-    cost = NARROWED_INTEGERS.get(result, "") if is_exact else float32_cost(x.dtype, out.dtype)
-    if source == x.dtype.name:
-        return [PassDtype(result, cost)]
-    return [Convert(("input",), source, by_parts=is_complex), PassDtype(result, cost)]
+    def needs_host(option: tuple[DType, DType]) -> bool:
+        return option[0] != x.dtype and chip.casts(x.dtype, option[0]) != "AiCore"
+
+    options = [
+        (source, result)
+        for result in results
+        for source in (x.dtype, as_dtype(first_conversion(chip, "x", x.dtype, result).dtype))
+    ]
+    source, result = min((option for option in options if works(*option)), key=needs_host)
+    cost = narrowing_cost(result, x.dtype, out.dtype)
+    passing = PassDtype(result.name, NARROWED_INTEGERS.get(result.name, "") if is_exact else cost)
+    if source == x.dtype:
+        return [passing]
+    converting = conversion(chip, "input", x.dtype, source)
+    if result == out.dtype:
+        return [converting]
+    return [replace(converting, cost="") if source == result else converting, passing]
 
 
 def _compute(x: Array, axes: Shape, plan: Plan) -> Array:
@@ -132,7 +141,7 @@ def _compute(x: Array, axes: Shape, plan: Plan) -> Array:
     return delivered(kernels.reduce_sum(x, axes, out.dtype), plan)
 
 
-@planned_by(_plan)
+@planned_by(_plan, jit=jit.sum)
 def sum(
     input: ArrayLike,
     dim: Dims = None,
@@ -182,17 +191,13 @@ def _plan_native(x: Spec, axes: Shape, keep_dim: bool, chip: Chip | None) -> Pla
     _route(draft, out, keep_dim)
     if not axes:
         draft.note("An empty axis list means no reduction here; to sum, it means all axes.")
-    return draft.finish(_native_remedy(chip, x.dtype))
+    return draft.finish(*_native_remedy(chip, x.dtype))
 
 
-def _native_remedy(chip: Chip, dtype: DType) -> Convert:
-    if dtype.name not in EXACT:
-        return to_float32(x=dtype)
-    if "int64" in chip.sum_on_aicore:
-        return Convert(("x",), "int64")
-    if "int32" in chip.sum_on_aicore:
-        return Convert(("x",), "int32", NARROWED_INTEGERS["int32"] if dtype.itemsize > 2 else "")
-    return Convert(("x",), "float32", NARROWED_INTEGERS["float32"])
+def _native_remedy(chip: Chip, dtype: DType) -> list[Convert]:
+    candidates = [INT64, INT32, FLOAT32] if dtype.name in EXACT else [FLOAT32]
+    target = next(option for option in candidates if option.name in chip.sum_on_aicore)
+    return conversions(chip, "x", dtype, target)
 
 
 @planned_by(_plan_native)
