@@ -16,12 +16,14 @@ from .ops.logsumexp import logsumexp
 from .ops.reciprocal import reciprocal
 from .ops.sum import sum
 from .plan import Plan, Step, UnsupportedError, explain
+from .profile import Launch, Profile, read_profile
 from .threads import get_num_threads, set_num_threads
 from .verification import Case, Comparison, Verification, cases, compare, verify
 
 if TYPE_CHECKING:
     from . import ctc as ctc
     from . import samples as samples
+    from . import torch as torch
     from . import workbook as workbook
 
 __version__ = "0.1.0"
@@ -30,7 +32,9 @@ __all__ = [
     "Case",
     "Chip",
     "Comparison",
+    "Launch",
     "Plan",
+    "Profile",
     "Spec",
     "Step",
     "UnsupportedError",
@@ -46,6 +50,7 @@ __all__ = [
     "kl_div",
     "logsumexp",
     "native",
+    "read_profile",
     "reciprocal",
     "reference",
     "set_num_threads",
@@ -55,6 +60,6 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    if name not in ("ctc", "samples", "workbook"):
+    if name not in ("ctc", "samples", "torch", "workbook"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return import_module(f".{name}", __name__)

@@ -1,6 +1,7 @@
 """Read and write users' files: within size limits, never through pickle, and all or nothing."""
 
 import errno
+import io
 import json
 import math
 import os
@@ -8,6 +9,7 @@ import shutil
 import stat
 import zipfile
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from tokenize import TokenError
@@ -18,6 +20,7 @@ from .dtypes import Array, as_dtype
 
 MOST_ARRAY_BYTES = 2**32
 MOST_TEXT_BYTES = 2**29
+_AS_UTF8 = "save it as UTF-8, or check its suffix"
 _WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
@@ -42,11 +45,17 @@ def read_text(path: Path, keep_line_ends: bool = False) -> str:
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        raise ValueError(
-            f"{path} is not UTF-8 text (byte {error.start:,}); "
-            "save it as UTF-8, or check its suffix"
-        ) from None
+        raise ValueError(f"{path} is not UTF-8 text (byte {error.start:,}); {_AS_UTF8}") from None
     return text if keep_line_ends else text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """The lines of such a file, one by one, so that its size needs no limit."""
+    with path.open("rb") as file:
+        try:
+            yield from io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]))
+        except UnicodeDecodeError:
+            raise ValueError(f"{path} is not UTF-8 text; {_AS_UTF8}") from None
 
 
 def read_json(path: Path) -> object:

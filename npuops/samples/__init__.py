@@ -16,6 +16,7 @@ from ..ctc.io.emissions_file import read_emissions_file
 NAMES = ("austen_0880", "austen_0890", "austen_0920")
 PRINTED = ("chinese", "mixed", "chinese_blurred")
 FOLDER = Path(__file__).parent
+PROFILE = FOLDER / "made_up_kernel_details.csv"  # In the profiler's format. Not device output.
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,0 +1,308 @@
+"""A profile beside the model: the time on AiCpu, its causes, and where the two disagree."""
+
+import math
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from .._util.report import Block, Report, Table, plural
+from ..chips import CHIPS, Chip, find_chip
+from ..plan import Engine
+from .routes import VECTOR_TASKS, Kind, Route, kind_of, route
+from .table import Row, read_table
+
+HOW_TO_RECORD = (
+    "To record them, give torch_npu.profiler.profile an experimental_config with "
+    "profiler_level=torch_npu.profiler.ProfilerLevel.Level1, and record_shapes=True; "
+    "or run msprof with --task-time=l1."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    """One row of a profile, or in a summary, several alike.
+
+    Attributes
+    ----------
+    name, kernel : str
+        The launch's name in the profile, and its kernel's. A summary has the slowest one's name.
+    dtype : str
+        That of its data, as in "int64" or "int64 to float32". Empty if it was not recorded.
+    engine : {"AiCore", "AiCpu", None}
+        Where it ran. None is for communication and the like, and for what was not recorded.
+    microseconds : float
+        NaN if it was not recorded.
+    predicted : {"AiCore", "AiCpu", None}
+        Where the model sends it. None without a chip, and for what npuops does not model.
+    reason : str
+        Why the model sends it there, or why it does not say.
+    advice : str or None
+        What would keep it on AiCore.
+    count : int
+        The number of rows that it stands for.
+
+    Examples
+    --------
+    >>> from npuops import samples
+    >>> worst = npuops.read_profile(samples.PROFILE, chip="910A").on_aicpu[0]
+    >>> worst.kernel, worst.dtype, worst.count
+    ('CTCLossV2Grad', 'float32', 2)
+    """
+
+    name: str
+    kernel: str
+    dtype: str
+    engine: Engine | None
+    microseconds: float
+    predicted: Engine | None
+    reason: str
+    advice: str | None
+    count: int = 1
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Profile(Report):
+    """What a device recorded, and what the model says about it. `read_profile` makes it.
+
+    Attributes
+    ----------
+    path : pathlib.Path
+    chip : Chip or None
+    launches : tuple of Launch
+        One for each row, in the file's order.
+    on_aicpu : tuple of Launch
+        A summary for each kernel and dtype that ran on AiCpu, the most time first.
+    disagreements : tuple of Launch
+        The same, for those that the chip's rules send elsewhere or refuse.
+    fitting_chips : tuple of Chip
+        The chips whose rules and cores agree with every row.
+
+    Examples
+    --------
+    >>> from npuops import samples
+    >>> profile = npuops.read_profile(samples.PROFILE)
+    >>> [chip.name for chip in profile.fitting_chips]
+    ['910A', '310B', '610Lite']
+    """
+
+    path: Path
+    chip: Chip | None
+    _rows: list[Row]
+    _microseconds: list[float]
+
+    @cached_property
+    def launches(self) -> tuple[Launch, ...]:
+        return tuple(map(self._launch, self._rows, self._microseconds))
+
+    @cached_property
+    def on_aicpu(self) -> tuple[Launch, ...]:
+        return self._summaries(kind for kind in self._totals if kind.engine == "AiCpu")
+
+    @cached_property
+    def disagreements(self) -> tuple[Launch, ...]:
+        return self._summaries(self._misfits(self.chip)) if self.chip else ()
+
+    @cached_property
+    def fitting_chips(self) -> tuple[Chip, ...]:
+        return tuple(chip for chip in CHIPS if not (self._lacks(chip) or self._misfits(chip)))
+
+    @property
+    def microseconds(self) -> float:
+        """The time of all launches. Those on different streams may have overlapped."""
+        return math.fsum(total.microseconds for total in self._totals.values())
+
+    @cached_property
+    def _kinds(self) -> dict[Row, Kind]:
+        return {row: kind_of(row) for row in dict.fromkeys(self._rows)}
+
+    @cached_property
+    def _totals(self) -> dict[Kind, "_Total"]:
+        totals: dict[Kind, _Total] = defaultdict(_Total)
+        by_row = {row: totals[kind] for row, kind in self._kinds.items()}
+        for row, microseconds in zip(self._rows, self._microseconds, strict=True):
+            by_row[row].add(row.name, microseconds)
+        return dict(totals)
+
+    @cached_property
+    def _explaining_chip(self) -> Chip:
+        """Whose rules give the reasons: without a chip, the first of those that fit best."""
+        return self.chip or min(
+            CHIPS, key=lambda chip: (bool(self._lacks(chip)), len(self._misfits(chip)))
+        )
+
+    def _launch(self, row: Row, microseconds: float) -> Launch:
+        return self._explained(self._kinds[row], row.name, microseconds, 1)
+
+    def _explained(self, kind: Kind, name: str, microseconds: float, count: int) -> Launch:
+        answer = route(kind, self._explaining_chip)
+        predicted = answer.engine if self.chip else None
+        record = name, kind.kernel, kind.dtype, kind.engine, microseconds
+        return Launch(*record, predicted, answer.reason, answer.advice, count)
+
+    def _summaries(self, kinds: Iterable[Kind]) -> tuple[Launch, ...]:
+        """CTC launches of different sizes count as one, which its costliest size explains."""
+        groups = defaultdict(list)
+        for kind in sorted(kinds, key=lambda kind: -self._totals[kind].microseconds):
+            groups[kind.kernel, kind.dtypes, kind.engine].append(kind)
+        summaries = []
+        for group in groups.values():
+            totals = [self._totals[kind] for kind in group]
+            microseconds = math.fsum(total.microseconds for total in totals)
+            count = sum(total.count for total in totals)
+            summaries.append(self._explained(group[0], totals[0].slowest, microseconds, count))
+        return tuple(sorted(summaries, key=lambda summary: -summary.microseconds))
+
+    def _compared(self, chip: Chip) -> dict[Kind, Route]:
+        """The kinds for which both the record and the model have an answer."""
+        answers = {kind: route(kind, chip) for kind in self._totals if kind.engine}
+        return {kind: a for kind, a in answers.items() if a.engine or a.refused}
+
+    def _misfits(self, chip: Chip) -> list[Kind]:
+        return [kind for kind, a in self._compared(chip).items() if a.engine != kind.engine]
+
+    @cached_property
+    def _cores(self) -> Counter[str]:
+        return Counter(row.core.upper() for row in self._rows)
+
+    def _lacks(self, chip: Chip) -> list[str]:
+        """What the profile shows and the chip does not have."""
+        lacks = []
+        if not chip.vector_cores and any(self._cores[task] for task in VECTOR_TASKS):
+            lacks.append("vector cores")
+        if not chip.bfloat16 and any("bfloat16" in kind.dtypes for kind in self._totals):
+            lacks.append("bfloat16")
+        return lacks
+
+    def _count(self, kinds: Iterable[Kind]) -> int:
+        return sum(self._totals[kind].count for kind in kinds)
+
+    def blocks(self) -> list[Block]:
+        return [self._headline(), *self._causes(), *self._agreement(), *self.gaps]
+
+    def _headline(self) -> str:
+        whole = f"{self.path.name}: {len(self._rows):,} launches in {_time(self.microseconds)}"
+        if not self.on_aicpu:
+            return f"{whole}, none {'known to be ' if self._unplaced else ''}on AiCpu"
+        count = sum(summary.count for summary in self.on_aicpu)
+        time = math.fsum(summary.microseconds for summary in self.on_aicpu)
+        share = f" ({time / self.microseconds:.1%})" if time else ""
+        return f"{whole}, of which {count:,} on AiCpu in {_time(time)}{share}"
+
+    def _causes(self) -> list[Block]:
+        if not self.on_aicpu:
+            return []
+        rows = [
+            (_time(s.microseconds), f"{s.count:,}", s.kernel, s.dtype, _why(s))
+            for s in self.on_aicpu
+        ]
+        return [Table(("time", "count", "kernel", "dtype", "why on AiCpu"), rows)]
+
+    def _agreement(self) -> list[Block]:
+        chip = self._explaining_chip
+        compared = self._count(self._compared(chip))
+        scope = f"{compared:,} of {len(self._rows):,} launches"
+        fitting = ", ".join(map(str, self.fitting_chips)) or "none"
+        if not compared and len(self.fitting_chips) == len(CHIPS):
+            return ["No launch can be checked against the model, so any chip fits."]
+        if self.chip is None:
+            reasons = f" The reasons are those of {chip}." if self.on_aicpu else ""
+            return [f"The model covers {scope}. Chips that fit: {fitting}.{reasons}"]
+        agreeing = compared - self._count(self._misfits(chip))
+        blocks: list[Block] = [f"The model of {chip} covers {scope}, and agrees with {agreeing:,}."]
+        if self.disagreements:
+            rows = [
+                (f"{s.count:,}", s.kernel, s.dtype, s.engine, s.predicted or "refused", s.reason)
+                for s in self.disagreements
+            ]
+            blocks.append(Table(("count", "kernel", "dtype", "recorded", "model", "why"), rows))
+            blocks.append("The cause may be another chip, another version of CANN, or JIT mode.")
+        if lacks := self._lacks(chip):
+            blocks.append(f"The profile shows {' and '.join(lacks)}, which {chip} does not have.")
+        if chip not in self.fitting_chips:
+            blocks.append(f"Chips that fit: {fitting}.")
+        return blocks
+
+    @cached_property
+    def _unplaced(self) -> int:
+        """The number of launches whose engine the profile does not tell."""
+        untold = {r for r, kind in self._kinds.items() if r.core in ("", "N/A") and not kind.engine}
+        return sum(row in untold for row in self._rows) if untold else 0
+
+    @cached_property
+    def gaps(self) -> tuple[str, ...]:
+        """What the file lacks, in sentences."""
+        gaps = []
+        if not any(kind.dtypes for kind in self._totals):
+            gaps.append(
+                "The file has no dtypes or shapes, as at profiler level 0, so no launch can be "
+                f"explained. {HOW_TO_RECORD}"
+            )
+        if self._unplaced:
+            gaps.append(
+                f"It does not tell the engine of {plural(self._unplaced, 'row')}, "
+                "so more may have run on AiCpu."
+            )
+        if untimed := sum(map(math.isnan, self._microseconds)):
+            gaps.append(f"It has no duration for {plural(untimed, 'row')}.")
+        return tuple(gaps)
+
+
+@dataclass
+class _Total:
+    """The launches of one kind, added up."""
+
+    count: int = 0
+    microseconds: float = 0
+    slowest: str = ""
+    longest: float = -1
+
+    def add(self, name: str, microseconds: float) -> None:
+        microseconds = 0 if math.isnan(microseconds) else microseconds
+        self.count += 1
+        self.microseconds += microseconds
+        if microseconds > self.longest:
+            self.slowest, self.longest = name, microseconds
+
+
+def _time(microseconds: float) -> str:
+    return f"{microseconds / 1000:,.3f} ms"
+
+
+def _why(launch: Launch) -> str:
+    if launch.predicted == "AiCore":
+        return "The model expects AiCore: see below."
+    advice = f" Advice: {launch.advice}" if launch.advice else ""
+    source = launch.name.partition("_")[0] if launch.name.startswith("aclnn") else launch.name
+    return f"{launch.reason}{advice} The slowest is from {source}."
+
+
+def read_profile(path: str | os.PathLike[str], chip: str | Chip | None = None) -> Profile:
+    """Read what the Ascend profiler recorded, and explain the time on AiCpu.
+
+    Parameters
+    ----------
+    path : str or path
+        A kernel_details.csv or an op_summary_*.csv, also as a spreadsheet saves it.
+    chip : str or Chip, optional
+        The chip that ran it, which the file does not name. With a chip, each launch is checked
+        against the model. Without one, the result says which chips fit.
+
+    Returns
+    -------
+    Profile
+
+    Examples
+    --------
+    The sample is made up, in the profiler's format. It is not device output.
+
+    >>> from npuops import samples
+    >>> profile = npuops.read_profile(samples.PROFILE, chip="910A")
+    >>> first = next(launch for launch in profile.launches if launch.engine == "AiCpu")
+    >>> first.kernel, first.dtype, first.predicted
+    ('Cast', 'float32 to int64', 'AiCpu')
+    """
+    found = None if chip is None else find_chip(chip)
+    return Profile(Path(path), found, *read_table(Path(path)))

@@ -1,0 +1,164 @@
+"""What a row of a profile says about its launch, and what the model says about the same."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from .. import native
+from .._util.arrays import Spec
+from .._util.dtypes import as_dtype
+from ..chips import Chip
+from ..ops import ctc_routing
+from ..ops.cast import cast
+from ..ops.draft import Draft
+from ..ops.kl_div import kl_div
+from ..ops.sum import sum
+from ..plan import Engine, Plan, explain
+from .table import Row
+
+VECTOR_TASKS = ("AI_VECTOR_CORE", "MIX_AIV")
+_ENGINES: dict[str, Engine] = {
+    **dict.fromkeys(("AI_CORE", "MIX_AIC", *VECTOR_TASKS), "AiCore"),
+    "AI_CPU": "AiCpu",
+}
+_UNRECORDED = ("", "N/A")
+_ACLNN_NAME = re.compile(r"aclnn[^_]*_(?P<router>.+)_(?P<kernel>[^_]+)")
+_ACL_OP_NAME = re.compile(r"(trans_)?(?P<kernel>.*?)[_\d]*")  # The name ends in a serial number.
+_CTC_KERNEL = re.compile(r"CTCLossV[23](Grad)?")
+
+
+class Kind(NamedTuple):
+    """All that the model needs of a launch. Launches of one kind share one answer."""
+
+    kernel: str
+    engine: Engine | None
+    dtypes: tuple[str, ...]  # Of the data: Cast's source and target, or else one. () if unrecorded.
+    sizes: ctc_routing.Sizes | None
+    in_sum: bool  # Whether torch.sum launched it.
+
+    @property
+    def dtype(self) -> str:
+        return " to ".join(self.dtypes)
+
+
+class Route(NamedTuple):
+    """The model's answer."""
+
+    engine: Engine | None
+    reason: str
+    advice: str | None = None
+    refused: bool = False
+
+
+def kind_of(row: Row) -> Kind:
+    """At level 0 only the name is recorded. aclnn's still has the kernel, and often the engine."""
+    kernel, engine = row.type, _ENGINES.get(row.core.upper())
+    named = _ACLNN_NAME.fullmatch(row.name)
+    if kernel in _UNRECORDED:
+        parts = named or _ACL_OP_NAME.fullmatch(row.name)
+        kernel = (parts and parts["kernel"]) or row.name
+    if row.core in _UNRECORDED and named:
+        router = named["router"].lower()
+        engine = "AiCpu" if "aicpu" in router else "AiCore" if "aicore" in router else None
+    inputs = _dtypes(row.input_dtypes)
+    dtypes = inputs[:1] + _dtypes(row.output_dtypes)[:1] if kernel == "Cast" else inputs[:1]
+    sizes = _ctc_sizes(row) if _CTC_KERNEL.fullmatch(kernel) else None
+    return Kind(kernel, engine, dtypes, sizes, row.name.startswith("aclnnReduceSum_"))
+
+
+@lru_cache(maxsize=1024)
+def _dtypes(cell: str) -> tuple[str, ...]:
+    return () if cell in _UNRECORDED else tuple(map(_dtype_name, cell.strip('"').split(";")))
+
+
+def _dtype_name(recorded: str) -> str:
+    try:
+        return as_dtype(recorded.strip()).name
+    except TypeError:
+        return recorded
+
+
+def _ctc_sizes(row: Row) -> ctc_routing.Sizes | None:
+    """In both directions the targets follow log_probs, and log_alpha is the last tensor but one.
+
+    The gradient takes (grad, log_probs, targets, two lengths, loss, log_alpha).
+    """
+    is_gradient = row.type.endswith("Grad")
+    first = 1 if is_gradient else 0
+    inputs, outputs = (cell.strip('"').split(";") for cell in (row.input_shapes, row.output_shapes))
+    try:
+        dtype, label_dtype = _dtypes(row.input_dtypes)[first : first + 2]
+        frames, items, classes = _shape(inputs[first])
+        _, _, width = _shape(inputs[-1] if is_gradient else outputs[-1])
+        targets = Spec(_shape(inputs[first + 1]), label_dtype)
+        # The width may be padded, and so may the targets' rows. Each bounds the longest target.
+        longest = min((width - 1) // 2, targets.shape[-1])
+        return ctc_routing.Sizes(frames, items, classes, longest, as_dtype(dtype), targets)
+    except (ValueError, TypeError, IndexError):
+        return None
+
+
+def _shape(text: str) -> tuple[int, ...]:
+    return tuple(int(length) for length in text.strip('" ').split(","))
+
+
+@lru_cache(maxsize=4096)
+def route(kind: Kind, chip: Chip) -> Route:
+    """Where the chip's rules send such a launch, why, and what would keep it on AiCore."""
+    if kind.sizes:
+        return _ctc_route(kind.sizes, chip, backward=kind.kernel.endswith("Grad"))
+    kernel = kind.kernel.removesuffix("D")  # The compiler's form, with its axes as an attribute.
+    if _CTC_KERNEL.fullmatch(kernel):
+        return Route(None, "Its route depends on shapes, which the profile lacks.")
+    if kernel not in ("Cast", "ReduceSum", "Sum", "Reciprocal", "ReduceLogSumExp", "KLDivV2"):
+        return Route(None, "npuops does not model this kernel.")
+    if len(kind.dtypes) < (2 if kernel == "Cast" else 1):
+        return Route(None, "Its route depends on dtypes, which the profile lacks.")
+    try:
+        x = Spec(2, kind.dtypes[0])
+        plan = _plan(kernel, x, kind.dtypes[-1], chip)
+    except TypeError:
+        return Route(None, f"npuops does not model {kind.dtype}.")
+    answer = _as_route(plan)
+    if answer.advice and (kernel in ("ReduceSum", "Sum") or kind.in_sum):
+        return answer._replace(advice=_advice_for_sum(kind, chip) or answer.advice)
+    return answer
+
+
+def _advice_for_sum(kind: Kind, chip: Chip) -> str | None:
+    """What the caller of torch.sum can change, who has no hold on the launches within it."""
+    source, result = kind.dtypes[0], kind.dtypes[-1]
+    if (source, result) == ("float32", "int64"):  # The last launch of a mask's count.
+        source = "bool"
+    return explain(sum, Spec(2, source), dtype=result, chip=chip).advice
+
+
+def _plan(kernel: str, x: Spec, result: str, chip: Chip) -> Plan:
+    """A call whose only launch is this kernel."""
+    match kernel:
+        case "Cast":
+            return explain(cast, x, result, chip=chip)
+        case "Reciprocal":
+            return explain(native.reciprocal, x, chip=chip)
+        case "ReduceLogSumExp":
+            return explain(native.reduce_logsumexp, x, 0, chip=chip)
+        case "KLDivV2":
+            return explain(kl_div, x, x, chip=chip)
+        case _:
+            return explain(native.reduce_sum, x, 0, chip=chip)
+
+
+def _ctc_route(sizes: ctc_routing.Sizes, chip: Chip, backward: bool) -> Route:
+    draft = Draft("ctc_loss", chip)
+    ctc_routing.check_dtypes(draft, sizes)
+    ctc_routing.route(draft, sizes, backward)
+    changes = ctc_routing.remedy(chip, sizes, keeps_targets=False) if draft.needs_remedy else ()
+    return _as_route(draft.finish(*changes))
+
+
+def _as_route(plan: Plan) -> Route:
+    if plan.refusal:
+        return Route(None, plan.refusal, plan.advice, refused=True)
+    if not plan.steps:
+        return Route(None, "The model launches nothing for this.")
+    return Route(plan.steps[-1].engine, plan.steps[-1].reason, plan.advice)
