@@ -38,7 +38,9 @@ def _as_if_in_a_clone(tmp_path, monkeypatch):
 
 
 @pages_with("pycon")
-def test_python_sessions(page):
+def test_python_sessions(page, request):
+    if ">>> import torch" in page.read_text("utf-8"):
+        request.getfixturevalue("torch")
     session = doctest.DocTestParser().get_doctest(
         "\n".join(blocks(page, "pycon")), {}, page.name, None, 0
     )

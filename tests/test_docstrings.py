@@ -7,6 +7,7 @@ import doctest
 import inspect
 import pkgutil
 from importlib import import_module
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -17,7 +18,7 @@ FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 MODULES = [
     import_module(module.name)
     for module in pkgutil.walk_packages(npuops.__path__, "npuops.")
-    if module.name != "npuops.__main__"
+    if module.name != "npuops.__main__" and (module.name != "npuops.torch" or find_spec("torch"))
 ]
 EXAMPLES = [
     test

@@ -15,7 +15,9 @@ ROOT = Path(npuops.__file__).parent
 LAYERS = [
     "kernels",
     "ops",
+    "profile",
     "ctc",
+    "torch",
     "samples",
     "workbook",
     "cli",
@@ -27,7 +29,7 @@ HOMES = {
     "matplotlib": "workbook",
     "ipywidgets": "workbook",
     "anywidget": "workbook",
-    "torch": None,
+    "torch": "torch",
 }
 MODULES = [
     path
@@ -65,8 +67,10 @@ def test_imports_go_one_way(path):
 @pytest.mark.parametrize(
     "folder", [path.parent for path in sorted(ROOT.rglob("__init__.py"))], ids=lambda f: f.name
 )
-def test_no_module_has_the_name_of_something_that_its_package_exports(folder):
+def test_no_module_has_the_name_of_something_that_its_package_exports(folder, request):
     """Whichever was imported last would hide the other."""
+    if folder.name == "torch":
+        request.getfixturevalue("torch")
     package = import_module(".".join(folder.relative_to(ROOT.parent).parts))
     modules = {module.name for module in pkgutil.iter_modules([str(folder)])}
     exported = {name for name, value in vars(package).items() if not inspect.ismodule(value)}
