@@ -26,6 +26,7 @@ bench: .venv/has-bench
 	$(BIN)/python benchmarks/operators.py $(ARGS)
 	$(BIN)/python benchmarks/tools.py
 	$(BIN)/python benchmarks/debugger.py
+	$(BIN)/python benchmarks/routing.py
 	$(BIN)/python benchmarks/alignment.py
 
 $(BIN)/python:

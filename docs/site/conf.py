@@ -24,6 +24,7 @@ myst_heading_anchors = 3
 default_role = "literal"
 autodoc_default_options = {"members": True, "exclude-members": "blocks"}
 autodoc_typehints = "none"  # The docstrings give types with their shapes.
+autodoc_mock_imports = ["torch"]  # The site builds without it.
 napoleon_use_ivar, napoleon_use_rtype = True, False
 
 html_theme = "furo"
