@@ -5,10 +5,11 @@ from .exercises import check, folded, predict
 from .explorers.axes import explore_axes
 from .explorers.descent import explore_descent
 from .explorers.dispatch import explore_dispatch
+from .explorers.error_map import explore_errors
 from .explorers.kl_div import explore_kl_div
 from .explorers.lattice import explore_lattice
 from .explorers.logsumexp import explore_logsumexp
-from .explorers.precision import explore_errors, explore_precision
+from .explorers.precision import explore_precision
 from .explorers.rounding import explore_rounding
 from .shell import Explorer
 from .two_runs import compare_runs
