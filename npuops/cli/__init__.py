@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from .. import __version__
-from . import compare, corpus, ctc, explain, lab, profile
+from . import compare, corpus, ctc, explain, lab, profile, verify
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -16,7 +16,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for module in (lab, explain, profile, ctc, corpus, compare):
+    for module in (lab, explain, profile, ctc, corpus, compare, verify):
         module.add_to(commands)
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if arguments[:1] == ["lab"]:

@@ -62,10 +62,14 @@ def cases(
     for dtype in _dtypes(name, dtypes):
         recipes = RECIPES[name](np.random.default_rng(as_int(seed, "seed")), dtype)
         chosen += [_case(name, recipe, dtype) for recipe in recipes]
-    if only is not None:
-        chosen = _matching(chosen, only)
-    dropped = set(_matching(chosen, skip)) if skip else set()
-    return [case for case in chosen if case not in dropped]
+    return selected(chosen, only, skip)
+
+
+def selected(candidates: list[Case], only: Names | None, skip: Names) -> list[Case]:
+    """The cases that `only` keeps and `skip` does not drop."""
+    kept = candidates if only is None else _matching(candidates, only)
+    dropped = set(_matching(candidates, skip))
+    return [case for case in kept if case not in dropped]
 
 
 def operator_name(operator: Operator) -> str:

@@ -2,6 +2,7 @@
 
 import sys
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from .._util.arrays import as_array
 from .._util.dtypes import Array
+from .._util.files import MOST_ARRAY_BYTES, require_size
 
 
 def require_torch(purpose: str) -> ModuleType:
@@ -47,3 +49,22 @@ def to_numpy(value: Any) -> Array:
     """An array, from a tensor on any device or from whatever NumPy reads."""
     torch = sys.modules.get("torch")
     return as_array(value.cpu() if torch and isinstance(value, torch.Tensor) else value)
+
+
+def read_tensors(path: Path) -> list[Array]:
+    """The tensor in a file from torch.save, or each one of a tuple, a list or a dict."""
+    require_size(path, path.stat().st_size, MOST_ARRAY_BYTES, "save it in slices")
+    torch = require_torch(f"reading {path}")
+    try:
+        saved = torch.load(path, map_location="cpu", weights_only=True)
+    except Exception as error:  # A damaged file raises many kinds.
+        raise ValueError(
+            f"{path} is damaged, or holds objects that only pickle can read "
+            f"({type(error).__name__}); save plain tensors with torch.save"
+        ) from None
+    if isinstance(saved, dict):
+        saved = [saved[key] for key in sorted(saved, key=str)]
+    tensors = saved if isinstance(saved, tuple | list) else [saved]
+    if not all(isinstance(tensor, torch.Tensor) for tensor in tensors):
+        raise ValueError(f"{path} holds something other than tensors; save only the outputs")
+    return [as_array(tensor) for tensor in tensors]
