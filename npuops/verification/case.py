@@ -82,6 +82,11 @@ class Case:
         return self.operator.startswith("ctc_loss")
 
     @property
+    def is_optional(self) -> bool:
+        """Whether this is a form of the call that a kernel may leave to its wrapper, by raising."""
+        return self.kind in ("concatenated", "unbatched")
+
+    @property
     def argument_names(self) -> tuple[str, ...]:
         """The operator's names for the arrays."""
         parameters = signature(getattr(reference, self.operator)).parameters

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._util.dtypes import EXACT, FLOATS, Array
+from .._util.dtypes import EXACT, FLOATS, INT64, Array, rounded
 from .._util.report import shortened
 from ..chips import Chip
 from .case import Case, Outputs
@@ -55,17 +55,31 @@ class Outcome:
 
     @property
     def skipped(self) -> bool:
-        """Whether the kernel raised NotImplementedError."""
-        return isinstance(self.error, NotImplementedError)
+        """Whether the kernel raised NotImplementedError, or anything on an optional case."""
+        is_refused = self.case.is_optional and self.error is not None
+        return is_refused or isinstance(self.error, NotImplementedError)
 
     @property
     def failed(self) -> bool:
         """Whether the case ran, and did not pass."""
         return not self.skipped and not self.comparison.passed
 
+    def accepts(self, outputs: Outputs) -> bool:
+        """Whether these outputs, which may be fewer, are within the case's limits."""
+        triples = zip(map(np.asarray, outputs), self.expected, self.limits, strict=False)
+        return all(x.shape == y.shape and close(x, y, r, self.case).all() for x, y, r in triples)
+
     def __repr__(self) -> str:
         verdict = "skipped" if self.skipped else self.comparison.verdict
         return f"<{self.case.name}: {verdict}" + (f", {self.cause}>" if self.cause else ">")
+
+
+def close(actual: Array, wanted: Array, limit: Array | float, case: Case) -> Array:
+    """Where `actual`, in the result's dtype, is `wanted` as rounded, or is within the limit."""
+    x, y = (rounded(array, case.result_dtype) for array in (actual, wanted))
+    if case.dtype.name in EXACT:
+        return np.asarray(x == y)
+    return (x == y) | (np.isnan(x) & np.isnan(y)) | (np.abs(x.astype(float) - wanted) <= limit)
 
 
 def run_case(
@@ -120,6 +134,9 @@ def judged(
     case: Case, actual: Outputs, golden: Outputs, standard: str | None, chip: str | Chip | None
 ) -> Outcome:
     """Judge a case's outputs, by a standard or else by the case's own limits."""
+    if case.dtype.kind in "iu" and actual[0].dtype == case.dtype:
+        # PyTorch widens a sum of integers. The device's own kernel does not, and wraps around.
+        actual, golden = (actual[0].astype(INT64),), (golden[0].astype(case.dtype).astype(INT64),)
     allowed = limits(case, golden)
     rules = [standard] * len(golden) if standard else allowed
     comparison = compare_outputs(case, actual, golden, rules, chip)

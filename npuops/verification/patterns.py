@@ -10,6 +10,7 @@ from .._util.shapes import as_dims
 from .case import Case
 
 _MOST_TRAITS = 3
+_MOST_PASSING = 4  # For each failing case. Traits that more passing ones share are chance.
 _WIDTHS = [2**k for k in range(1, 15)]
 _KINDS_SHOWN = 6
 
@@ -39,7 +40,7 @@ def shared_by(failing: Sequence[Case], passing: Sequence[Case]) -> str:
         return f"It fails on every case with {' and '.join(phrases)}, and on no other."
     kinds = list(dict.fromkeys(case.kind for case in failing))
     listing = ", ".join(kinds[:_KINDS_SHOWN]) + (" and others" if kinds[_KINDS_SHOWN:] else "")
-    if phrases:
+    if phrases and len(alike) <= _MOST_PASSING * len(failing):
         return (
             f"Every failing case has {' and '.join(phrases)}, though it passes "
             f"{plural(len(alike), 'such case')}. Kinds of case that fail: {listing}."

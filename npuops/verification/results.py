@@ -69,7 +69,7 @@ class Verification(Report):
 
     @property
     def skipped(self) -> tuple[Outcome, ...]:
-        """The cases on which the kernel raised NotImplementedError."""
+        """The cases that the kernel declined."""
         return tuple(outcome for outcome in self.outcomes if outcome.skipped)
 
     @property
@@ -96,7 +96,7 @@ class Verification(Report):
             if position < _GROUPS_SHOWN:
                 blocks += _example(group[0])
         if self.skipped:
-            reasons = Counter(outcome.comparison.mismatches[0] for outcome in self.skipped)
+            reasons = Counter(map(_why_skipped, self.skipped))
             rows = [(count, reason) for reason, count in reasons.most_common()]
             blocks.append(Table(("skipped", "because of"), rows, most=5))
         return blocks
@@ -116,6 +116,12 @@ class Verification(Report):
     def _pattern(self, group: list[Outcome]) -> str:
         passing = [outcome.case for outcome in self.outcomes if outcome.comparison.passed]
         return shared_by([outcome.case for outcome in group], passing)
+
+
+def _why_skipped(outcome: Outcome) -> str:
+    if isinstance(outcome.error, NotImplementedError):
+        return outcome.comparison.mismatches[0]
+    return f"{type(outcome.error).__name__} on {outcome.case.kind} input, which is optional"
 
 
 def _example(failure: Outcome) -> list[Block]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Sequence
 
 from numpy.typing import DTypeLike
@@ -103,5 +104,17 @@ def with_bar(chosen: Sequence[Case], progress: bool | None) -> Iterable[Case]:
     """The cases, behind a progress bar that leaves nothing behind."""
     from tqdm import tqdm
 
-    hidden = None if progress is None else not progress
-    return tqdm(chosen, unit="case", delay=_QUIET_SECONDS, leave=False, disable=hidden)
+    # A notebook shows its stderr in red.
+    stream = sys.stdout if "ipykernel" in sys.modules else sys.stderr
+    shown = _is_watched() if progress is None else progress
+    options = {"unit": "case", "delay": _QUIET_SECONDS, "leave": False}
+    return tqdm(chosen, file=stream, disable=not shown, **options)
+
+
+def _is_watched() -> bool:
+    """Whether this is a terminal or a live notebook, and not a log or a notebook run in a batch."""
+    ipython = sys.modules.get("IPython")
+    kernel = getattr(ipython and ipython.get_ipython(), "kernel", None)
+    if kernel is None:
+        return sys.stderr.isatty()
+    return bool(kernel.get_parent().get("content", {}).get("allow_stdin"))

@@ -42,6 +42,7 @@ def variants(case: Case) -> Iterator[Variant]:
     if not case.is_ctc:
         yield Variant("flushes-subnormals", "", _flushed)
         yield Variant("ignores-strides", "", _as_if_contiguous)
+        yield Variant("ignores-strides", "", _in_memory_order)
         yield Variant("skips-nan", "", _without_nan)
         for width in VECTOR_WIDTHS:
             detail = f"It handles whole blocks of {width} only."
@@ -80,6 +81,10 @@ def _as_if_contiguous(case: Case) -> Outputs | None:
     views = case.arguments()
     strides = case.arrays[0].strides
     return case.golden(*(np.lib.stride_tricks.as_strided(v, strides=strides) for v in views))
+
+
+def _in_memory_order(case: Case) -> Outputs:
+    return case.golden(*(view.ravel("K").reshape(view.shape) for view in case.arguments()))
 
 
 def _reducing(rule: Callable[[Array], Array], case: Case) -> Outputs:
@@ -164,10 +169,10 @@ def _guarded_reciprocal(epsilon: float, case: Case) -> Outputs:
 
 
 def _reciprocal_variants() -> Iterator[Variant]:
+    yield Variant("signed-zero", "", lambda case: case.golden(case.arrays[0].astype(float) + 0.0))
     for epsilon in EPSILONS:
         detail = f"It divides by x + {epsilon:g}."
         yield Variant("epsilon", detail, partial(_guarded_reciprocal, epsilon))
-    yield Variant("signed-zero", "", lambda case: case.golden(case.arrays[0].astype(float) + 0.0))
 
 
 _KL_DIVISORS: dict[str, Callable[[Case], float]] = {
@@ -211,6 +216,10 @@ def _kl_guarded(guard: np.ufunc, epsilon: float, case: Case) -> Outputs | None:
     return _kl_with(lambda x, t, log_t: t * (np.log(guard(t, epsilon)) - x), case)
 
 
+def _kl_clamped(case: Case) -> Outputs | None:
+    return (np.maximum(case.golden()[0], 0),) if case.axes or not case.shape else None
+
+
 def _kl_div_variants() -> Iterator[Variant]:
     for reduction, (name, divisor) in product(("sum", "mean", "batchmean"), _KL_DIVISORS.items()):
         detail = f"For {reduction!r} it divides by {name}."
@@ -224,6 +233,7 @@ def _kl_div_variants() -> Iterator[Variant]:
     }
     for name, formula in formulas.items():
         yield Variant("wrong-formula", f"It computes {name}.", partial(_kl_with, formula))
+    yield Variant("wrong-formula", "It clamps the total at 0.", _kl_clamped)
     masked = partial(_kl_with, lambda x, t, log_t: np.where(t > 0, t * (log_t - x), 0))
     yield Variant("skips-nan", "The test target > 0 is false for NaN; test target == 0.", masked)
     for epsilon, guard in product(EPSILONS, (np.add, np.maximum)):
@@ -272,6 +282,9 @@ _CTC_DIVISORS: dict[str, Callable[[Array, Array, int], Any]] = {
     "the batch size alone": lambda frames, counts, width: counts.size,
     "its target's length alone": lambda frames, counts, width: np.maximum(counts, 1),
     "the total of the targets' lengths": lambda frames, counts, width: max(counts.sum(), 1),
+    "the total of those lengths, each at least 1": lambda frames, counts, width: counts.clip(
+        1
+    ).sum(),
     "its frames and the batch size": lambda frames, counts, width: frames * counts.size,
     "the padded length and the batch size": lambda frames, counts, width: width * counts.size,
     "its target's length even if that is 0": lambda frames, counts, width: counts * counts.size,
@@ -282,7 +295,8 @@ def _ctc_divided(divisor: Callable[[Array, Array, int], Any], case: Case) -> Out
     if case.options["reduction"] != "mean":
         return None
     _, targets, frames, counts = case.arrays
-    return (np.sum(case.golden(reduction="none")[0] / divisor(frames, counts, targets.shape[-1])),)
+    losses = case.golden(reduction="none")[0]
+    return (np.sum(losses / divisor(frames, counts, targets.shape[-1])),)
 
 
 def _with_every_frame(case: Case) -> Outputs:
