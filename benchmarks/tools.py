@@ -49,6 +49,9 @@ def functions(scale: int) -> Timed:
     yield "diagnose (16 items)", partial(ctc.diagnose, *batch)
     yield "diagnose (16 items, shifted ids)", partial(ctc.diagnose, batch[0], batch[1] + 1)
     yield "compare (a million values)", partial(npuops.compare, golden.astype("f4"), golden)
+    if scale == 1:  # The cases have one size.
+        for operator in (npuops.sum, npuops.kl_div, npuops.ctc_loss_and_grad):
+            yield f"verify ({operator.__name__})", partial(npuops.verify, operator, operator)
     yield "explain (a million values)", partial(npuops.explain, npuops.logsumexp, golden, chip="A2")
 
 

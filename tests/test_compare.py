@@ -1,10 +1,15 @@
-"""The three precision standards, on either side of each threshold."""
+"""compare: the standards on either side of each threshold, its files, and its map."""
+
+import io
 
 import numpy as np
 import pytest
+from PIL import Image
 
-from npuops import compare
-from npuops._util.dtypes import as_dtype
+import npuops
+from npuops import compare, reference, workbook
+from npuops._util.dtypes import as_dtype, float_info
+from npuops.cli import main
 from npuops.verification import STANDARDS
 
 
@@ -76,3 +81,113 @@ def test_mismatches_are_named(standard):
     )
     assert [element.at for element in report.worst] == [(0, 1), (1, 1)]
     assert "Shape mismatch" in repr(compare(np.ones(3), np.ones((1, 3)), standard))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "rtol", "atol", "cap"),
+    [
+        ("float16", 2**-9, 2**-9, 0.1),
+        ("bfloat16", 2**-6, 2**-6, 1),
+        ("float32", 2**-10, 2**-16, 0.01),
+    ],
+)
+def test_cann_wants_99_percent_close_and_caps_the_rest(dtype, rtol, atol, cap):
+    def passes(error, count, value=1.0):
+        actual, golden = np.full(1000, value), np.full(1000, value)
+        golden[:count] += error
+        return compare(actual.astype(as_dtype(dtype)), golden).passed
+
+    assert [passes(f * atol, 1000, 0.0) for f in (0.99, 1.03)] == [True, False]
+    assert [passes(f * (atol + rtol), 1000) for f in (0.99, 1.03)] == [True, False]
+    assert [passes(0.99 * cap, count) for count in (10, 11)] == [True, False]
+    assert not passes(1.01 * cap, 1)
+    step = 2.0**14 * float(float_info(as_dtype(dtype)).eps)
+    assert [passes(n * step, 1, 2.0**14) for n in (31, 33)] == [True, False]
+
+
+def test_right_results_pass_by_default(rng):
+    x = rng.normal(size=(200, 4, 30))
+    log_probs = (x - reference.logsumexp(x, -1, True)).astype("f4")
+    batch = log_probs, rng.integers(1, 30, (4, 20)), [200] * 4, [20] * 4
+    loss, grad = npuops.ctc_loss_and_grad(*batch)
+    golden = reference.ctc_loss_and_grad(*batch)
+    assert compare((loss, grad), golden).passed
+    report = compare((loss, grad + np.float32(0.1)), golden)
+    assert [part.passed for part in (report, *report.parts)] == [False, True, False]
+    terms = reference.kl_div(log_probs[0], np.exp(3 * log_probs[1]), "none")
+    assert compare(terms.astype("f2"), terms).passed
+    assert "perfectly rounded" in compare(terms.astype("f2"), terms, "cann_9").notes[0]
+
+
+def test_a_verdict_that_zeros_would_get_says_so():
+    assert "all zeros" in compare(np.float16([1e-4]), [1e-4]).notes[0]
+    assert compare(np.float16([1]), [1.0]).notes == compare([0.0], [0.0]).notes == ()
+
+
+@pytest.mark.parametrize("standard", STANDARDS)
+def test_overflow_and_saturation(standard):
+    golden = [1.0, -7e4, np.nan]
+    overflowed, saturated = np.float16([1, -np.inf, np.nan]), np.float16([1, -65504, 0])
+    for chip, verdicts in ((None, [True, False]), ("910A", [False, True])):
+        reports = [compare(x, golden, standard, chip=chip) for x in (overflowed, saturated)]
+        assert [report.passed for report in reports] == verdicts
+
+
+def test_figures():
+    diluted = compare(np.float32([1.0005] + [np.inf] * 99), [1] + [np.inf] * 99, "cann_9")
+    assert not diluted.passed
+    assert diluted.figures["mean_rel_error"] == pytest.approx(5e-4, 1e-3)
+    assert set(compare([np.nan] * 2, [1.0, 2.0]).figures.values()) == {np.inf}
+    assert compare(np.float16([1 + 3 / 1024, 2**-24]), [1.0, 0.0]).ulps.tolist() == [3, 1]
+
+
+def test_integers_keep_every_digit():
+    assert not compare(np.int64([2**53 + 1]), np.uint64([2**53])).passed
+    assert not compare(np.int64([2**53 + 1]), np.float64([2**53])).passed
+    assert "12345678  12345679" in repr(compare([12345678], [12345679]))
+
+
+def test_a_scalar_may_come_as_one_element():
+    assert [compare([value], 1.0).passed for value in (1.0, 2.0)] == [True, False]
+    report = compare([[2.0, 1.0]], [1.0, 1.0])
+    assert (len(report.mismatches), report.worst[0].at) == (1, (0, 0))
+
+
+def test_dumps_of_bfloat16_in_other_dtypes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    golden = np.linspace(1, 2, 100)
+    dump = golden.astype(as_dtype("bfloat16"))
+    np.save("golden.npy", golden)
+    for stored in (dump.astype("f4"), dump.view("u2"), dump.view("i2"), dump):
+        np.save("dump.npy", stored)
+        assert main(["compare", "dump.npy", "golden.npy", "--dtype", "bfloat16"]) == 0
+    assert main(["compare", "golden.npy", "golden.npy", "--dtype", "bfloat16"]) == 2
+
+
+def test_torch_dumps(torch, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    loss, grad = torch.tensor(1.5), torch.linspace(1, 2, 100)
+    saved = {
+        "golden": (loss, grad),
+        "right": (loss.bfloat16(), grad.bfloat16()),
+        "wrong": (loss, -grad),
+        "one": grad,
+        "pickled": tmp_path,
+    }
+    for name, value in saved.items():
+        torch.save(value, f"{name}.pt")
+    assert [main(["compare", f"{name}.pt", "golden.pt"]) for name in saved] == [0, 0, 1, 2, 2]
+
+
+@pytest.mark.parametrize("shape", [(100_000,), (4, 8, 32, 64), (256, 256)])
+def test_the_error_map_shows_a_lone_outlier_beside_a_nan(shape):
+    def colors(actual):
+        image = Image.open(io.BytesIO(workbook.explore_errors(actual, golden).png))
+        pixels = np.asarray(image)[image.height // 5 :, image.width // 2 :]  # The map alone.
+        return {bytes(pixel).hex().upper() for pixel in np.unique(pixels.reshape(-1, 3), axis=0)}
+
+    golden = np.linspace(1, 2, np.prod(shape)).reshape(shape)
+    actual, outlier, nan = golden.astype("f4"), "8C1C00", "7B2FBE"
+    assert not {outlier, nan, "E69F00", "D55E00"} & colors(actual)
+    actual.flat[[5000, 50_000]] = np.nan, 7
+    assert {outlier, nan} <= colors(actual)

@@ -1,15 +1,17 @@
 """npuops cases and npuops verify: test a kernel through raw files, or by its Python name."""
 
 import pkgutil
+import shlex
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from .._util.report import plural
-from ..verification import STANDARDS, Outcome, Verification, cases, verify
+from ..verification import STANDARDS, Case, Outcome, Verification, cases, verify
 from ..verification.folder import MANIFEST, verify_folder, write_cases
 from ..verification.suite import RECIPES
 from .common import print_json
@@ -80,11 +82,23 @@ def _run_verify(options: Namespace) -> int:
                 raise ValueError(f"name the operator after the function: {', '.join(RECIPES)}")
             arguments = function, options.operator, options.dtype, options.device
             report = verify(*arguments, seed=options.seed, **shared)
+    report = report.repeated_by(partial(_command, options))
     if options.json:
         print_json(_report_as_data(report))
     else:
         print(report)
     return int(not report.passed)
+
+
+def _command(options: Namespace, case: Case) -> str:
+    """The command that runs one case again."""
+    words = ["npuops", "verify", options.kernel]
+    if not Path(options.kernel).is_dir():
+        words += [case.operator, "--dtype", case.dtype.name]
+    for name in ("device", "standard", "chip", "seed"):
+        if value := getattr(options, name):
+            words += [f"--{name}", str(value)]
+    return shlex.join([*words, "--only", case.name])
 
 
 def _imported(name: str) -> Callable[..., object]:

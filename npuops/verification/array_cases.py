@@ -4,7 +4,7 @@ Every case has one right answer, which plain float32 arithmetic reaches in any o
 """
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import permutations, product
 from typing import Any
 
 import numpy as np
@@ -34,8 +34,8 @@ RANKED_SHAPES = (
     (2, 3, 2, 1, 3, 2, 4, 3),
 )
 DIMS: tuple[int | Shape, ...]
-DIMS = (0, 1, 2, -1, -2, -3, (1,), (0, 1), (1, 2), (0, 2), (2, 0), (-1, -3), (0, 1, 2))
-STRIDED: tuple[Layout, ...] = ("transposed", "sliced")
+DIMS = (*range(-3, 3), (1,), *permutations(range(3), 2), (-1, -3), (-1, 1), (0, 1, 2), (2, 0, 1))
+STRIDED: tuple[Layout, ...] = ("transposed", "sliced", "reversed")
 SPECIALS = {"nan": np.nan, "inf": np.inf, "minus-inf": -np.inf}
 REDUCTIONS = ("none", "sum", "mean", "batchmean")
 
@@ -76,9 +76,9 @@ def _reduce(
     x: Any,
     dim: Dims = -1,
     keepdim: bool = False,
-    layout: Layout = "contiguous",
+    layouts: tuple[Layout, ...] = (),
 ) -> Recipe:
-    return Recipe(kind, detail, (np.asarray(x, float),), {"dim": dim, "keepdim": keepdim}, layout)
+    return Recipe(kind, detail, (np.asarray(x, float),), {"dim": dim, "keepdim": keepdim}, layouts)
 
 
 def _walks(rng: Generator) -> Iterator[Recipe]:
@@ -113,13 +113,19 @@ def _walks(rng: Generator) -> Iterator[Recipe]:
         yield _reduce("cube", axis, _signed(rng, (4, 4, 4)), axis)
     for axis, keepdim in product(range(3), (False, True)):
         yield _reduce("unit-axes", f"{axis}-{keepdim}", _signed(rng, (1, 5, 1)), axis, keepdim)
-    yield _reduce("axis", "1_3", _signed(rng, (3, 9, 5, 17)), (1, 3))
+    for dim in ((1, 3), (2, 0), (3, 0, 1)):
+        yield _reduce("axis", f"{_text(dim)}-of-4", _signed(rng, (3, 9, 5, 17)), dim)
     yield _reduce("axis", "middle", _signed(rng, (5, 131, 37)), 1)
     for shape in RANKED_SHAPES:
         for detail, x in _prescribed(rng, shape):
             yield _reduce("rank", detail, x, int(rng.integers(-len(shape), len(shape))))
     for layout, axis in product(STRIDED, range(3)):
-        yield _reduce("strided", f"{layout}-{axis}", _signed(rng, (3, 5, 18)), axis, layout=layout)
+        yield _reduce(
+            "strided", f"{layout}-{axis}", _signed(rng, (3, 5, 18)), axis, layouts=(layout,)
+        )
+    for axis in range(2):
+        x = np.tile(_signed(rng, 18), (5, 1))
+        yield _reduce("strided", f"expanded-{axis}", x, axis, layouts=("expanded",))
     yield _reduce("single", "element", [1.5])
     yield _reduce("0-d", "dim", 1.5)
     yield _reduce("empty", "rows", np.empty((0, 3)))
@@ -205,8 +211,8 @@ def logsumexp_cases(rng: Generator, dtype: DType) -> Iterator[Recipe]:
 def reciprocal_cases(rng: Generator, dtype: DType) -> Iterator[Recipe]:
     """The cases of reciprocal."""
 
-    def case(kind: str, detail: object, x: Any, layout: Layout = "contiguous") -> Recipe:
-        return Recipe(kind, detail, (np.asarray(x, float),), {}, layout)
+    def case(kind: str, detail: object, x: Any, layouts: tuple[Layout, ...] = ()) -> Recipe:
+        return Recipe(kind, detail, (np.asarray(x, float),), {}, layouts)
 
     for n in (*LENGTHS, *LONG_LENGTHS, MILLION):
         yield case("length", n, _signed(rng, n))
@@ -216,7 +222,8 @@ def reciprocal_cases(rng: Generator, dtype: DType) -> Iterator[Recipe]:
         for detail, x in _prescribed(rng, shape):
             yield case("rank", detail, x)
     for layout in STRIDED:
-        yield case("strided", layout, _signed(rng, (3, 5, 18)), layout)
+        yield case("strided", layout, _signed(rng, (3, 5, 18)), (layout,))
+    yield case("strided", "expanded", np.tile(_signed(rng, 18), (5, 1)), ("expanded",))
     yield case("unit-axes", "1_5_1", _signed(rng, (1, 5, 1)))
     yield case("0-d", "value", 3.0)
     yield case("empty", "flat", np.empty(0))
@@ -252,12 +259,12 @@ def kl_div_cases(rng: Generator, dtype: DType) -> Iterator[Recipe]:
         arrays: tuple[Any, Any],
         reduction: str = "sum",
         log_target: bool = False,
-        layout: Layout = "contiguous",
+        layouts: tuple[Layout, ...] = (),
     ) -> Recipe:
         x, target = (np.asarray(array, float) for array in arrays)
         detail = f"{detail}-{reduction}" + ("-log" if log_target else "")
         options = {"reduction": reduction, "log_target": log_target}
-        return Recipe(kind, detail, (x, np.log(target) if log_target else target), options, layout)
+        return Recipe(kind, detail, (x, np.log(target) if log_target else target), options, layouts)
 
     every_option = list(product(REDUCTIONS, (False, True)))
     for n in (*LENGTHS, *LONG_LENGTHS):
@@ -280,7 +287,12 @@ def kl_div_cases(rng: Generator, dtype: DType) -> Iterator[Recipe]:
     for n in (3, 4097, LONG_LENGTHS[-1]):
         yield case("peak", n, (np.r_[-8, np.zeros(n - 2), -16], np.ones(n)))
     for layout, reduction in product(STRIDED, ("none", "sum")):
-        yield case("strided", layout, pair(3, 5, 18), reduction, layout=layout)
+        pairs: list[tuple[Layout, ...]]
+        pairs = [(layout, layout), (layout, "contiguous"), ("contiguous", layout)]
+        for layouts in pairs:
+            yield case("strided", "-".join(layouts), pair(3, 5, 18), reduction, layouts=layouts)
+    arrays = log_softmax((5, 18)), np.tile(rng.random(18), (5, 1))
+    yield case("strided", "expanded", arrays, layouts=("contiguous", "expanded"))
     for reduction in REDUCTIONS:
         yield case("0-d", "values", (-1.5, 0.75), reduction)
         yield case("empty", "rows", (np.empty((3, 0)), np.empty((3, 0))), reduction)

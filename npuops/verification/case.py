@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from inspect import signature
+from itertools import starmap, zip_longest
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from .._util.arrays import spec_of
 from .._util.dtypes import EXACT, INT64, Array, DType
 from .._util.shapes import Shape, as_dims, resolve_axes_or_all
 
-Layout = Literal["contiguous", "transposed", "sliced"]
+Layout = Literal["contiguous", "transposed", "sliced", "reversed", "expanded"]
 Outputs = tuple[Array, ...]
 
 _GAP_VALUE = 77  # What lies between the elements of a sliced array.
@@ -28,7 +29,7 @@ class Recipe(NamedTuple):
     detail: object
     arrays: tuple[Array, ...]
     options: Mapping[str, Any]
-    layout: Layout = "contiguous"
+    layouts: tuple[Layout, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,8 +47,8 @@ class Case:
         The positional arguments, read-only. `arguments` gives copies for a kernel.
     options : mapping
         The keyword arguments.
-    layout : {"contiguous", "transposed", "sliced"}
-        How `arguments` lays the floating-point arrays out in memory.
+    layouts : tuple of str
+        How `arguments` lays each array out in memory. It is empty if all are contiguous.
 
     Examples
     --------
@@ -64,7 +65,7 @@ class Case:
     kind: str
     arrays: tuple[Array, ...]
     options: Mapping[str, Any]
-    layout: Layout = "contiguous"
+    layouts: tuple[Layout, ...] = ()
 
     @property
     def dtype(self) -> DType:
@@ -84,7 +85,7 @@ class Case:
     @property
     def is_optional(self) -> bool:
         """Whether this is a form of the call that a kernel may leave to its wrapper, by raising."""
-        return self.kind in ("concatenated", "unbatched")
+        return self.kind in ("concatenated", "unbatched") or "reversed" in self.layouts
 
     @property
     def argument_names(self) -> tuple[str, ...]:
@@ -124,11 +125,8 @@ class Case:
         return math.prod(self.shape[axis] for axis in self.axes) if self.axes else self.size
 
     def arguments(self) -> tuple[Array, ...]:
-        """Fresh copies of the arrays, in the case's layout."""
-        return tuple(
-            _laid_out(array, self.layout) if array.dtype == self.dtype else array.copy()
-            for array in self.arrays
-        )
+        """Fresh copies of the arrays, in their layouts."""
+        return tuple(starmap(_laid_out, zip_longest(self.arrays, self.layouts)))
 
     def golden(self, *arrays: Array, **options: object) -> Outputs:
         """Each output of `npuops.reference`. Any arguments replace the case's own."""
@@ -146,8 +144,8 @@ class Case:
     def call(self) -> str:
         """The call, with each array's dtype and shape in its place."""
         arrays = [str(spec_of(array)) for array in self.arrays]
-        if self.layout != "contiguous":
-            arrays[0] = f"{self.layout} {arrays[0]}"
+        for position, layout in enumerate(self.layouts):
+            arrays[position] = f"{layout} {arrays[position]}"
         options = [f"{name}={value!r}" for name, value in self.options.items()]
         return f"{self.operator}({', '.join(arrays + options)})"
 
@@ -158,11 +156,17 @@ class Case:
         return f"<Case {self.name}: {self.call()}>"
 
 
-def _laid_out(array: Array, layout: Layout) -> Array:
+def _laid_out(array: Array, layout: Layout | None) -> Array:
     if layout == "sliced":
         *rows, length = array.shape
         view = np.full((*rows, 2 * length + 3), _GAP_VALUE, array.dtype)[..., 1:-2:2]
         view[...] = array
+        return view
+    if layout == "reversed":
+        return np.flip(np.flip(array).copy())
+    if layout == "expanded":  # The first axis has the stride 0. The case's rows have to be equal.
+        view = np.broadcast_to(array[0].copy(), array.shape)
+        view.flags.writeable = True  # As a tensor is. Numba has another type for read-only arrays.
         return view
     return array.T.copy().T if layout == "transposed" else array.copy()
 

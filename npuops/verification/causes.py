@@ -25,8 +25,8 @@ CAUSES = {
     ),
     "ignored-option": Cause("An option has no effect.", "Pass it on to where it is needed."),
     "no-shift": Cause(
-        "exp is taken of the inputs as they are, and overflows or underflows.",
-        "Subtract each row's maximum first, and add it to the result.",
+        "exp is taken of the values as they are, and overflows or underflows.",
+        "Subtract their maximum first, and add it to the logarithm of the total.",
     ),
     "wrong-shift": Cause(
         "The shift is not the row's maximum, so exp still overflows or underflows.",
@@ -89,7 +89,7 @@ CAUSES = {
         "Add a masked or scalar pass over the remainder.",
     ),
     "ignores-strides": Cause(
-        "A strided array is read as if it were contiguous.",
+        "Only strided input goes wrong.",
         "Step by its strides, or make it contiguous first.",
     ),
     "skips-nan": Cause("A NaN in the input does not reach the result.", "Let it propagate."),

@@ -43,7 +43,7 @@ def _case(
     zero_infinity: bool = False,
     spread: float = 1,
     spare: int = 0,  # Frames and labels of padding, beyond the longest item's.
-    layout: Layout = "contiguous",
+    layouts: tuple[Layout, ...] = (),
 ) -> Recipe:
     frames = np.array([count for count, _ in items], np.int64)
     counts = np.array([len(labels) for _, labels in items], np.int64)
@@ -53,7 +53,7 @@ def _case(
     for row, (_, labels) in zip(targets, items, strict=True):
         row[: len(labels)] = labels
     options = {"blank": blank, "reduction": reduction, "zero_infinity": zero_infinity}
-    return Recipe(kind, detail, (log_probs, targets, frames, counts), options, layout)
+    return Recipe(kind, detail, (log_probs, targets, frames, counts), options, layouts)
 
 
 def _with_log_probs(recipe: Recipe, log_probs: Array) -> Recipe:
@@ -70,7 +70,10 @@ def _sizes(rng: Generator) -> Iterator[Recipe]:
         yield case("classes", n, [(4, [n - 1]), (4, [n // 2])], classes=n)
     for n in BATCH_SIZES:
         yield case("batch", n, [(4, labels(2)) for _ in range(n)])
+        items = [(int(rng.integers(3, 8)), labels(int(rng.integers(1, 4)))) for _ in range(n)]
+        yield case("batch", f"{n}-ragged", items)
     yield case("batch", "as-long-as-time", [(CLASSES, labels(2)) for _ in range(CLASSES)])
+    yield case("long", "ragged", [(130, labels(70)), (300, labels(5)), (40, labels(33))])
     yield case("long", 600, [(600, labels(60, 30))], classes=30)
     yield case("long", 1100, [(1100, labels(520))])
     yield case("long", 2100, [(2100, labels(9))])
@@ -130,7 +133,8 @@ def _batches(rng: Generator) -> Iterator[Recipe]:
         log_probs, *others = recipe.arrays
         yield recipe._replace(arrays=(log_probs[:, 0], *(array[0, ...] for array in others)))
     for layout in STRIDED:
-        yield case("strided", layout, [(7, [1, 2]), (7, [3, 4])], layout=layout)
+        yield case("strided", layout, ragged, layouts=(layout,))
+        yield case("strided", f"{layout}-all", ragged, layouts=(layout,) * 4)
 
 
 def _values(rng: Generator) -> Iterator[Recipe]:

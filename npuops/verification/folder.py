@@ -7,7 +7,6 @@ harness adds the outputs.
 import json
 import math
 import re
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,8 +18,9 @@ from .._util.arrays import Spec, spec_of
 from .._util.dtypes import Array
 from .._util.files import MOST_ARRAY_BYTES, read_json, read_text, require_size
 from .case import Case
+from .diagnosis import diagnosed
 from .outcome import Outcome, judged, raised
-from .results import Verification, summarise
+from .results import Verification
 from .runner import check_rule, with_bar
 from .suite import Names, operator_name, selected
 
@@ -33,7 +33,7 @@ def write_cases(cases: Sequence[Case], folder: Path) -> int:
     """Write the cases that a raw file can hold, which has no strides. Returns their number."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise ValueError(f"{folder} exists and is not an empty folder; write to a new one")
-    contiguous = [case for case in cases if case.layout == "contiguous"]
+    contiguous = [case for case in cases if not case.layouts]
     if not contiguous:
         raise ValueError("no case is left to write; raw files cannot hold the strided ones")
     folder.mkdir(parents=True, exist_ok=True)
@@ -83,14 +83,7 @@ def verify_folder(
         _judge_files(case, folder / case.name, standard, chip)
         for case in with_bar(selected(cases, only, skip), None)
     ]
-    options = [
-        f"--{key}={value}" for key, value in (("standard", standard), ("chip", chip)) if value
-    ]
-
-    def repeat(case: Case) -> str:
-        return shlex.join(["npuops", "verify", str(folder), "--only", case.name, *options])
-
-    return summarise(operator, outcomes, repeat)
+    return Verification(operator, tuple(diagnosed(outcomes)))
 
 
 def _read_cases(folder: Path) -> tuple[str, list[Case]]:

@@ -10,8 +10,9 @@ from .._util.shapes import as_dims
 from .case import Case
 
 _MOST_TRAITS = 3
-_MOST_PASSING = 4  # For each failing case. Traits that more passing ones share are chance.
+_MOST_PASSING = 3  # For each failing case, with one trait. More traits fit by chance more easily.
 _WIDTHS = [2**k for k in range(1, 15)]
+_FEWEST_SIZES = 4  # Fewer are all odd, or all even, by chance.
 _KINDS_SHOWN = 6
 
 
@@ -40,7 +41,7 @@ def shared_by(failing: Sequence[Case], passing: Sequence[Case]) -> str:
         return f"It fails on every case with {' and '.join(phrases)}, and on no other."
     kinds = list(dict.fromkeys(case.kind for case in failing))
     listing = ", ".join(kinds[:_KINDS_SHOWN]) + (" and others" if kinds[_KINDS_SHOWN:] else "")
-    if phrases and len(alike) <= _MOST_PASSING * len(failing):
+    if phrases and len(alike) * len(phrases) <= _MOST_PASSING * len(failing):
         return (
             f"Every failing case has {' and '.join(phrases)}, though it passes "
             f"{plural(len(alike), 'such case')}. Kinds of case that fail: {listing}."
@@ -72,7 +73,7 @@ def _traits(failing: Sequence[Case], passing: Sequence[Case]) -> Iterator[Trait]
     yield Trait(f"dtype {first.dtype}", lambda case: case.dtype == first.dtype)
     yield Trait("a 16-bit dtype", lambda case: case.dtype.itemsize == 2)
     yield Trait("no elements", lambda case: not case.size)
-    yield Trait("strided input", lambda case: case.layout != "contiguous")
+    yield Trait("strided input", lambda case: case.layouts)
     for option, value in first.options.items():
         yield _option_is(option, value)
     if "dim" in first.options:
@@ -102,13 +103,15 @@ def _size_traits(name: str, failing: Sequence[Case], passing: Sequence[Case]) ->
         return Trait(f"{name} {phrase}", lambda case: holds(_sizes(case)[name]))
 
     bad, good = ({_sizes(case)[name] for case in cases} for cases in (failing, passing))
-    if len(bad) == 1:
-        yield trait(f"of {min(bad):,}", lambda size: size in bad)
+    if bad in ({0}, {1}):
+        yield trait(f"of {min(bad)}", lambda size: size in bad)
     if below := [size for size in good if size < min(bad)]:
         yield trait(f"above {max(below):,}", lambda size: size > max(below))
     if above := [size for size in good if size > max(bad)]:
         yield trait(f"below {min(above):,}", lambda size: size < min(above))
+    if len(bad) < _FEWEST_SIZES:
+        return
     if widths := [width for width in _WIDTHS if all(size % width for size in bad)]:
         yield trait(f"that is no multiple of {widths[0]:,}", lambda size: size % widths[0] > 0)
-    if factors := [width for width in _WIDTHS if not any(size % width for size in bad)]:
+    if factors := [width for width in _WIDTHS[2:] if not any(size % width for size in bad)]:
         yield trait(f"that is a multiple of {factors[-1]:,}", lambda size: size % factors[-1] == 0)

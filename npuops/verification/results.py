@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +13,6 @@ from .._util.report import Block, Code, Report, Table, plural
 from .case import Case
 from .causes import CAUSES
 from .comparison import tabulated
-from .diagnosis import diagnosed
 from .outcome import Outcome
 from .patterns import shared_by
 
@@ -77,6 +76,11 @@ class Verification(Report):
         """The codes of the known mistakes that were found."""
         return tuple(dict.fromkeys(failure.cause for failure in self.failures if failure.cause))
 
+    def repeated_by(self, line: Callable[[Case], str]) -> Verification:
+        """The same report, with this line of code or command for running each case again."""
+        outcomes = tuple(replace(each, repeat=line(each.case)) for each in self.outcomes)
+        return replace(self, outcomes=outcomes)
+
     def __bool__(self) -> bool:
         return self.passed
 
@@ -121,7 +125,8 @@ class Verification(Report):
 def _why_skipped(outcome: Outcome) -> str:
     if isinstance(outcome.error, NotImplementedError):
         return outcome.comparison.mismatches[0]
-    return f"{type(outcome.error).__name__} on {outcome.case.kind} input, which is optional"
+    form = "reversed" if outcome.case.layouts else outcome.case.kind
+    return f"{type(outcome.error).__name__} on {form} input, which is optional"
 
 
 def _example(failure: Outcome) -> list[Block]:
@@ -154,12 +159,3 @@ def _listed(array: Array) -> str:
     values = array if array.dtype.kind in "iub" else array.astype(float)
     text = np.array2string(values, separator=", ", formatter={"float": "{:.6g}".format})
     return " ".join(text.split())
-
-
-def summarise(
-    operator: str, outcomes: Sequence[Outcome], repeat: Callable[[Case], str]
-) -> Verification:
-    """Diagnose a run. `repeat` gives the line of code or the command that runs one case again."""
-    return Verification(
-        operator, tuple(replace(o, repeat=repeat(o.case)) for o in diagnosed(outcomes))
-    )

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from types import FrameType
 
 from numpy.typing import DTypeLike
 
 from .._util.shapes import as_choice
 from ..chips import Chip, find_chip
 from .case import Case
+from .diagnosis import diagnosed
 from .outcome import run_case
-from .results import Verification, summarise
+from .results import Verification
 from .standards import STANDARDS
 from .suite import Names, Operator, cases, operator_name
 from .tensors import check_device
@@ -80,16 +82,25 @@ def verify(
     outcomes = [
         run_case(function, case, device, standard, chip) for case in with_bar(chosen, progress)
     ]
+    kernel = _name_of(function, sys._getframe(1))
     settings = {"device": device, "standard": standard, "chip": chip and str(chip), "seed": seed}
 
     def repeat(case: Case) -> str:
-        kernel = getattr(function, "__name__", "")
-        words = [kernel if kernel.isidentifier() else "kernel", f"npuops.{name}"]
-        words += [repr(case.dtype.name), f"only={case.name!r}"]
+        words = [kernel, f"npuops.{name}", repr(case.dtype.name), f"only={case.name!r}"]
         words += [f"{key}={value!r}" for key, value in settings.items() if value]
         return f"npuops.verify({', '.join(words)})"
 
-    return summarise(name, outcomes, repeat)
+    return Verification(name, tuple(diagnosed(outcomes))).repeated_by(repeat)
+
+
+def _name_of(function: object, caller: FrameType) -> str:
+    """What the caller would type for the function."""
+    for name, value in (caller.f_globals | dict(caller.f_locals)).items():
+        if value is function and not name.startswith("_"):
+            return name
+    module, name = (getattr(function, key, None) for key in ("__module__", "__name__"))
+    is_importable = getattr(sys.modules.get(str(module)), str(name), None) is function
+    return f"{module}.{name}" if is_importable else "kernel"
 
 
 def check_rule(standard: str | None, chip: str | Chip | None) -> None:

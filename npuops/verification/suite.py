@@ -93,7 +93,7 @@ def _dtypes(operator: str, dtypes: DTypeLike | Sequence[DTypeLike] | None) -> li
 def _case(operator: str, recipe: Recipe, dtype: DType) -> Case:
     arrays = tuple(_stored(array, dtype) for array in recipe.arrays)
     name = f"{dtype.name}-{recipe.kind}-{recipe.detail}"
-    return Case(operator, name, recipe.kind, arrays, recipe.options, recipe.layout)
+    return Case(operator, name, recipe.kind, arrays, recipe.options, recipe.layouts)
 
 
 def _stored(array: Array, dtype: DType) -> Array:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from .._util.dtypes import EXACT, FLOAT16, FLOAT32, HALVES, Array
+from .._util.dtypes import EXACT, FLOAT16, FLOAT16_MAX, FLOAT32, HALVES, Array
 from .case import Case, as_rows
 from .limits import Precision, limits
 from .outcome import Outcome, close
@@ -18,6 +18,7 @@ _WIDESPREAD = 0.25  # The share of a dtype's cases.
 _SEVERAL_KINDS = 3
 _SHORT_LENGTH = 3
 _SMALL_INPUT = 1e-3
+_UNDERFLOWING_LOSS = 80  # exp(-80) is near the end of float32.
 
 Test = Callable[[Outcome], bool]
 Symptom = Callable[[list[Outcome], Sequence[Outcome]], list[Outcome]]
@@ -141,6 +142,8 @@ def _within_narrow_limits(outcome: Outcome, narrow_total: bool = True) -> bool:
             outcome.expected[0],
         )
         return bool(((error % 256 == 0) | (np.abs(error) < np.abs(golden) * 2**-10)).all())
+    if case.operator == "logsumexp" and case.length > FLOAT16_MAX and _overflows(outcome):
+        return narrow_total  # Each term is at most 1, so only their total can overflow.
     wide = FLOAT32 if case.dtype.name in HALVES else case.dtype
     narrow = {"float32": FLOAT16, "float64": FLOAT32}.get(case.dtype.name, case.dtype)
     loose = limits(case, outcome.expected, Precision(narrow, narrow if narrow_total else wide))
@@ -154,6 +157,16 @@ def _overflows(outcome: Outcome) -> bool:
     """Whether a float or an integer total left its range."""
     is_infinite = np.isinf(outcome.actual[0]) & np.isfinite(outcome.expected[0])
     return outcome.case.dtype.name in EXACT or bool(is_infinite.any())
+
+
+def _has_tiny_likelihood(outcome: Outcome) -> bool:
+    case = outcome.case
+    return case.is_ctc and bool((case.golden(reduction="none")[0] > _UNDERFLOWING_LOSS).any())
+
+
+def _lattice_underflows(failures: list[Outcome], run: Sequence[Outcome]) -> list[Outcome]:
+    fitting = _most(_has_wrong_values, _has_tiny_likelihood)(failures, run)
+    return fitting if any(o.case.kind == "unequal" and _overflows(o) for o in fitting) else []
 
 
 def _is_widespread(failures: list[Outcome], run: Sequence[Outcome]) -> bool:
@@ -184,7 +197,7 @@ def _low_precision(failures: list[Outcome], run: Sequence[Outcome]) -> list[Outc
     if not any(_adds_little(outcome.case) for outcome in failures):
         return []
     fitting = _rounding_errors(failures, run)
-    return [outcome for outcome in fitting if _within_narrow_limits(outcome, narrow_total=False)]
+    return [o for o in fitting if _within_narrow_limits(o, narrow_total=False)]
 
 
 SYMPTOMS: dict[str, Symptom] = {
@@ -192,11 +205,13 @@ SYMPTOMS: dict[str, Symptom] = {
     "wrong-signature": _each(_is_bad_call),
     "keepdim": _most(_has_wrong_shape, _differs_by_unit_axes),
     "wrong-dtype": _each(_only_dtype_is_wrong),
+    "ignores-strides": _most(_has_wrong_values, lambda outcome: bool(outcome.case.layouts)),
     "infinite-shift": _most(_has_stray_nan, _nan_is_from_infinity),
     "zero-target": _most(_has_stray_nan, _has_zero_target),
     "epsilon": _most(_has_wrong_values, _shrinks_large_reciprocals),
     "wrong-divisor": _wrong_divisor,
     "empty-target": _most(_is_usual_call, _has_empty_target),
+    "no-shift": _lattice_underflows,
     "reads-padding": _reads_padding,
     "low-precision": _low_precision,
     "narrow-accumulator": _rounding_errors,

@@ -39,6 +39,8 @@ def to_device(array: Array, device: str) -> Any:
     dtype = getattr(torch, array.dtype.name)
     if not array.size:
         return torch.empty(array.shape, dtype=dtype, device=device)
+    if min(array.strides, default=0) < 0:  # A tensor cannot step backwards.
+        array = array.copy()
     whole = array if array.base is None else array.base
     memory = torch.from_numpy(whole.reshape(-1).view(np.uint8)).view(dtype).to(device)
     offset = (array.ctypes.data - whole.ctypes.data) // array.itemsize

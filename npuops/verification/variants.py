@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import reference
-from .._util.dtypes import Array, arithmetic_dtype, as_dtype, float_info, rounded
+from .._util.dtypes import EXACT, Array, arithmetic_dtype, as_dtype, float_info, rounded
 from .._util.shapes import as_dims, reduced_shape
 from ..ops.ctc_batch import check_batch, checked_labels
 from .case import Case, Outputs, as_rows
@@ -40,9 +40,8 @@ def variants(case: Case) -> Iterator[Variant]:
             yield Variant("ignored-option", detail, partial(_with_option, option, value))
     yield from _OWN[case.operator]()
     if not case.is_ctc:
-        yield Variant("flushes-subnormals", "", _flushed)
-        yield Variant("ignores-strides", "", _as_if_contiguous)
-        yield Variant("ignores-strides", "", _in_memory_order)
+        for inputs, results in ((True, True), (True, False), (False, True)):
+            yield Variant("flushes-subnormals", "", partial(_flushed, inputs, results))
         yield Variant("skips-nan", "", _without_nan)
         for width in VECTOR_WIDTHS:
             detail = f"It handles whole blocks of {width} only."
@@ -59,8 +58,8 @@ def _with_option(option: str, value: Any, case: Case) -> Outputs | None:
     return case.golden(**{option: value})
 
 
-def _flushed(case: Case) -> Outputs | None:
-    if case.result_dtype != case.dtype or case.dtype.kind == "i":
+def _flushed(inputs: bool, results: bool, case: Case) -> Outputs | None:
+    if case.dtype.name in EXACT:
         return None
     smallest = float(float_info(case.dtype).smallest_normal)
 
@@ -68,23 +67,12 @@ def _flushed(case: Case) -> Outputs | None:
         wide = array.astype(float)
         return np.where(np.abs(wide) < smallest, wide * 0, wide)
 
-    return (flush(case.golden(*map(flush, case.arrays))[0]),)
+    golden = case.golden(*map(flush, case.arrays)) if inputs else case.golden()
+    return (flush(golden[0]),) if results else golden
 
 
 def _saturated(case: Case) -> Outputs:
     return tuple(np.nan_to_num(rounded(output, case.dtype)) for output in case.golden())
-
-
-def _as_if_contiguous(case: Case) -> Outputs | None:
-    if case.layout == "contiguous":
-        return None
-    views = case.arguments()
-    strides = case.arrays[0].strides
-    return case.golden(*(np.lib.stride_tricks.as_strided(v, strides=strides) for v in views))
-
-
-def _in_memory_order(case: Case) -> Outputs:
-    return case.golden(*(view.ravel("K").reshape(view.shape) for view in case.arguments()))
 
 
 def _reducing(rule: Callable[[Array], Array], case: Case) -> Outputs:

@@ -1,0 +1,230 @@
+"""verify: its cases, its limits, its report, and its commands."""
+
+import json
+import shlex
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import npuops
+from npuops import cases, reference, verify
+from npuops._util.dtypes import as_dtype
+from npuops.cli import main
+from npuops.verification.causes import CAUSES
+from npuops.verification.suite import RECIPES
+from npuops.verification.symptoms import SYMPTOMS
+from npuops.verification.variants import variants
+
+from make_peer_table import torch_kernels
+
+
+def right_sum(x, dim, keepdim):
+    return reference.sum(x, dim, keepdim).astype(x.dtype)
+
+
+def right_reciprocal(x):
+    return reference.reciprocal(x).astype(x.dtype)
+
+
+@pytest.mark.parametrize("operator", RECIPES)
+def test_our_own_kernels_pass(operator):
+    report = verify(getattr(npuops, operator), operator, ["float32", "float16", "bf16", "float64"])
+    assert report.passed, report
+    assert not report.skipped
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int32", "int64", "bool"])
+def test_our_sum_of_whole_numbers_passes(dtype):
+    assert verify(npuops.sum, npuops.sum, dtype).passed
+
+
+@pytest.mark.parametrize("operator", RECIPES)
+def test_torch_passes_in_float32(torch, operator):
+    report = verify(torch_kernels()[operator], operator, "float32", "cpu", seed=1)
+    assert report.passed, report
+    assert not report.skipped
+
+
+def test_torch_overflows_on_a_vocabulary_of_float16_logits(torch):
+    report = verify(torch.logsumexp, npuops.logsumexp, "float16", "cpu")
+    first = report.failures[0]
+    assert (first.case.shape, first.cause) == ((151_936,), "narrow-accumulator")
+    assert first.repeat.startswith("npuops.verify(torch.logsumexp, npuops.logsumexp, 'float16'")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_tensors_keep_their_strides(torch, dtype):
+    contiguous = []
+
+    def kernel(x):
+        contiguous.append(x.is_contiguous())
+        return 1 / x
+
+    assert verify(kernel, npuops.reciprocal, dtype, "cpu", only="strided", skip="*reversed").passed
+    assert contiguous == [False] * 3
+    in_place = verify(torch.Tensor.reciprocal_, npuops.reciprocal, dtype, "cpu", only="0-d")
+    assert in_place.causes == ("changes-input",)
+    with pytest.raises(ValueError, match="cannot use the device"):
+        verify(kernel, npuops.reciprocal, device="no-such")
+
+
+@pytest.mark.parametrize("operator", RECIPES)
+def test_cases_are_named_and_seeded(operator):
+    first, again, other = (cases(operator, "float16", seed=seed) for seed in (0, 0, 1))
+    assert len({case.name.lower() for case in first}) == len(first)
+    data = [[case.arrays[0].tobytes() for case in run] for run in (first, again, other)]
+    assert data[0] == data[1] != data[2]
+    for case in first:
+        assert [a.tobytes() for a in case.arguments()] == [a.tobytes() for a in case.arrays]
+    assert {variant.cause for variant in variants(first[0])} <= CAUSES.keys()
+
+
+def test_every_cause_is_described_and_documented():
+    page = (Path(__file__).parents[1] / "docs" / "verification.md").read_text("utf-8")
+    assert SYMPTOMS.keys() <= CAUSES.keys()
+    assert [code for code in CAUSES if f"`{code}`" not in page] == []
+
+
+@pytest.mark.parametrize("case", cases(npuops.sum, "float16", only="empty"), ids=str)
+def test_a_case_serves_parametrize(case):
+    report = verify(right_sum, npuops.sum, only=case)
+    assert [outcome.case for outcome in report.outcomes] == [case]
+    assert report.passed
+
+
+def test_the_limit_is_one_ulp_in_half_precision():
+    def off_by(steps, x):
+        return (right_reciprocal(x).view(np.int16) + np.int16(steps)).view(x.dtype)
+
+    run = partial(verify, operator=npuops.reciprocal, dtypes="float16", only="*powers-of-two")
+    assert run(partial(off_by, 1)).passed
+    assert not run(partial(off_by, 2)).passed
+    assert run(partial(off_by, 2), standard="cann").passed
+
+
+def test_an_unknown_mistake_gets_a_pattern_and_a_line_that_repeats_it():
+    def one_tile(x):
+        result = right_reciprocal(x).ravel()
+        result[4096:] = 1234
+        return result.reshape(x.shape)
+
+    report = verify(one_tile, npuops.reciprocal, "float32", seed=3)
+    assert "every case with a length above 4,096, and on no other" in " ".join(repr(report).split())
+    failure = report.failures[0]
+    assert (failure.cause, failure.case.shape) == (None, (4097,))
+    assert failure.repeat in repr(report)
+    assert eval(failure.repeat).failures[0].comparison.worst == failure.comparison.worst
+
+
+def test_exceptions_fail_their_case_and_skips_are_visible():
+    def kernel(x, dim, keepdim):
+        if keepdim:
+            raise NotImplementedError("<b>later</b>")
+        return right_sum(x, dim, keepdim) if x.ndim else 1 / 0
+
+    report = verify(kernel, npuops.sum, "float16", only=["axis", "0-d"])
+    assert [failure.case.kind for failure in report.failures] == ["0-d", "0-d"]
+    assert isinstance(report.failures[0].error, ZeroDivisionError)
+    assert "NotImplementedError: <b>later</b>" in repr(report)
+    assert "<b>later" not in report._repr_html_()
+    assert verify(kernel, npuops.sum, "float16", only="axis")
+    assert not verify(kernel, npuops.sum, "float16", only="*-keepdim")
+    assert not verify(kernel, npuops.sum, [])
+
+
+@pytest.mark.parametrize(
+    ("kernel", "cause"),
+    [(np.sum, "wrong-signature"), (reference.sum, "wrong-dtype"), (lambda x, **_: None, None)],
+)
+def test_slips_in_the_call(kernel, cause):
+    assert verify(kernel, npuops.sum, "float16", only="axis").failures[0].cause == cause
+
+
+def test_a_chip_that_saturates():
+    run = partial(verify, partial(npuops.reciprocal, chip="910A"), npuops.reciprocal, "float16")
+    assert run().causes == ("saturates",)
+    assert run(chip="910A").passed
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"operator": np.sum}, "pass one of sum, logsumexp"),
+        ({"dtypes": "complex64"}, "no cases in complex64"),
+        ({"only": "lenght"}, "or a kind: length"),
+        ({"standard": "ieee"}, "pass one of cann"),
+    ],
+)
+def test_bad_arguments_are_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        verify(right_sum, **{"operator": npuops.sum} | options)
+
+
+def harness(folder, kernel):
+    """What a program in another language would do, knowing only the manifest."""
+    for case in json.loads((folder / "manifest.json").read_text())["cases"]:
+        inputs = [
+            np.fromfile(folder / item["file"], as_dtype(item["dtype"])).reshape(item["shape"])
+            for item in case["inputs"]
+        ]
+        results = kernel(*inputs, **case["options"])
+        results = results if isinstance(results, tuple) else (results,)
+        for result, item, golden in zip(results, case["outputs"], case["goldens"], strict=True):
+            assert (result.dtype.name, list(result.shape)) == (item["dtype"], item["shape"])
+            assert (folder / golden["file"]).stat().st_size == 8 * result.size
+            result.tofile(folder / item["file"])
+
+
+@pytest.mark.parametrize("operator", RECIPES)
+def test_a_folder_of_right_outputs_passes(operator, tmp_path):
+    assert main(["cases", operator, "-o", str(tmp_path), "--dtype", "bf16"]) == 0
+    harness(tmp_path, getattr(npuops, operator))
+    assert main(["verify", str(tmp_path)]) == 0
+
+
+def test_a_folder_of_wrong_missing_and_skipped_outputs(tmp_path, capsys):
+    folder = tmp_path / "my cases"
+    write = ["cases", "kl_div", "-o", str(folder), "--dtype", "float32", "--only", "options"]
+    assert main(write) == 0
+    assert main(["verify", str(folder)]) == 1
+    harness(folder, lambda x, t, reduction, log_target: npuops.kl_div(x, t, reduction))
+    assert main(write) == 2  # It would overwrite the outputs.
+    (folder / "float32-options-5-sum" / "output.bin").write_bytes(b"12")
+    (folder / "float32-options-5-mean" / "skipped").write_text("no mean")
+    capsys.readouterr()
+    assert main(["verify", str(folder), "--json"]) == 1
+    data = json.loads(capsys.readouterr().out)
+    assert (data["causes"], data["skipped"]) == (["ignored-option"], ["float32-options-5-mean"])
+    assert "has 2 bytes" in data["failures"][-1]["comparison"]["mismatches"][0]
+    assert main(shlex.split(data["failures"][0]["repeat"])[1:]) == 1
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda text: text[:100],
+        lambda text: "[]",
+        lambda text: text.replace('"file": "', '"file": "../'),
+        lambda text: text.replace('"dim"', '"axis"'),
+        lambda text: text.replace('"float32",', '"float16",'),
+    ],
+)
+def test_a_damaged_manifest_is_refused(spoil, tmp_path):
+    main(["cases", "sum", "-o", str(tmp_path), "--only", "float32-length-9"])
+    manifest = tmp_path / "manifest.json"
+    manifest.write_text(spoil(manifest.read_text()))
+    assert main(["verify", str(tmp_path)]) == 2
+
+
+def test_a_function_by_name(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path / "elsewhere")  # This restores sys.path afterwards.
+    Path("port.py").write_text("print('hi')\nright = lambda x: 1 / x\nwrong = lambda x: x\n")
+    options = ["reciprocal", "--only", "float32-length-9", "--json"]
+    assert main(["verify", "port:right", *options]) == 0
+    assert json.loads(capsys.readouterr().out)["passed"]
+    assert main(["verify", "port.py:wrong", *options]) == 1
+    assert [main(["verify", name, *options]) for name in ("port:absent", "port")] == [2, 2]
+    assert main(["verify", "port:right"]) == 2
