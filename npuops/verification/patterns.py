@@ -12,6 +12,7 @@ from .case import Case
 _MOST_TRAITS = 3
 _MOST_PASSING = 3  # For each failing case, with one trait. More traits fit by chance more easily.
 _WIDTHS = [2**k for k in range(1, 15)]
+_WIDEST_VECTOR = 256  # A wider block is a tile, which spoils no length below its own.
 _FEWEST_SIZES = 4  # Fewer are all odd, or all even, by chance.
 _KINDS_SHOWN = 6
 
@@ -111,7 +112,8 @@ def _size_traits(name: str, failing: Sequence[Case], passing: Sequence[Case]) ->
         yield trait(f"below {min(above):,}", lambda size: size < min(above))
     if len(bad) < _FEWEST_SIZES:
         return
-    if widths := [width for width in _WIDTHS if all(size % width for size in bad)]:
+    possible = [width for width in _WIDTHS if width <= max(min(bad), _WIDEST_VECTOR)]
+    if widths := [width for width in possible if all(size % width for size in bad)]:
         yield trait(f"that is no multiple of {widths[0]:,}", lambda size: size % widths[0] > 0)
     if factors := [width for width in _WIDTHS[2:] if not any(size % width for size in bad)]:
         yield trait(f"that is a multiple of {factors[-1]:,}", lambda size: size % factors[-1] == 0)
