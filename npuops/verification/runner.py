@@ -98,8 +98,8 @@ def _name_of(function: object, caller: FrameType) -> str:
     for name, value in (caller.f_globals | dict(caller.f_locals)).items():
         if value is function and not name.startswith("_"):
             return name
-    module, name = (getattr(function, key, None) for key in ("__module__", "__name__"))
-    is_importable = getattr(sys.modules.get(str(module)), str(name), None) is function
+    module, name = (str(getattr(function, key, "")) for key in ("__module__", "__name__"))
+    is_importable = getattr(sys.modules.get(module), name, None) is function
     return f"{module}.{name}" if is_importable else "kernel"
 
 
