@@ -49,9 +49,6 @@ def functions(scale: int) -> Timed:
     yield "diagnose (16 items)", partial(ctc.diagnose, *batch)
     yield "diagnose (16 items, shifted ids)", partial(ctc.diagnose, batch[0], batch[1] + 1)
     yield "compare (a million values)", partial(npuops.compare, golden.astype("f4"), golden)
-    if scale == 1:  # The cases have one size.
-        for operator in (npuops.sum, npuops.kl_div, npuops.ctc_loss_and_grad):
-            yield f"verify ({operator.__name__})", partial(npuops.verify, operator, operator)
     yield "explain (a million values)", partial(npuops.explain, npuops.logsumexp, golden, chip="A2")
 
 
@@ -141,6 +138,12 @@ def start_up(folder: Path) -> None:
         )
 
 
+def verification() -> None:
+    for operator in (npuops.sum, npuops.kl_div, npuops.ctc_loss_and_grad):
+        times = best_seconds({"verify": partial(npuops.verify, operator, operator)}, rounds=2)
+        print(f"verify, our own {operator.__name__}: {duration(times['verify'])}")
+
+
 def main(folder: Path) -> None:
     print(f"{'':36}{'usual':>10}{'ten times':>11}   peak MiB")
     for group in (functions, partial(commands, folder=folder), explorers):
@@ -148,6 +151,7 @@ def main(folder: Path) -> None:
             times = best_seconds({"usual": usual, "large": large}, rounds=2)
             memory = f"{peak_mib(usual):6.1f} {peak_mib(large):6.1f}" if group is functions else ""
             print(f"{name:36}{duration(times['usual']):>10}{duration(times['large']):>11} {memory}")
+    verification()
     long_alignments()
     start_up(folder)
 

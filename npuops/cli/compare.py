@@ -14,7 +14,7 @@ from ..verification import STANDARDS, Comparison, compare
 from ..verification.tensors import read_tensors
 from .common import print_json, protect_inputs, whole_numbers
 
-MOST_ELEMENTS = 2**28  # Comparing takes about 70 bytes for each.
+MOST_ELEMENTS = 2**28  # Comparing takes about 50 bytes for each.
 
 
 def add_to(commands: Any) -> None:

@@ -1,6 +1,6 @@
 """The cases of sum, logsumexp, reciprocal and kl_div.
 
-Every case has one right answer, which plain float32 arithmetic reaches in any order.
+Every case has one right answer, which plain float32 arithmetic reaches with no overflow on the way.
 """
 
 from collections.abc import Iterator

@@ -19,6 +19,7 @@ from .standards import STANDARDS, Ruling, Verdict, apply_limit, apply_standard, 
 ROUNDING = "rounding"  # In place of a standard's name, where each element has a limit of its own.
 _WORST_SHOWN = 5
 _DIGITS = 6
+_FAR_FROM_ZERO = 0.1  # No standard takes 0 for a value of this size.
 _SEVERITY = {"pass": 0, "warning": 1, "fail": 2}
 
 
@@ -168,7 +169,7 @@ def compare(
         # A device has no 0-d arrays, so it dumps a scalar as one element.
         if {result.shape, golden.shape} == {(), (1,)} and standard != "torch_npu":
             golden = golden.reshape(result.shape)
-        parts.append(_with_notes(judge(result, golden, standard, chip), result, golden, chip))
+        parts.append(_with_notes(judge(result, golden, standard, chip), result, golden))
     return joined(parts)
 
 
@@ -201,14 +202,20 @@ def perfect(golden: Array, dtype: DType, chip: str | Chip | None = None) -> Arra
     return np.asarray(np.nan_to_num(result)) if saturates and dtype == FLOAT16 else result
 
 
-def _with_notes(
-    report: Comparison, actual: Array, golden: Array, chip: str | Chip | None
-) -> Comparison:
+def _where_true(mask: Array) -> Array | slice:
+    """The mask as an index. If it is all true that is a slice, which copies nothing."""
+    return slice(None) if mask.all() else mask
+
+
+def _with_notes(report: Comparison, actual: Array, golden: Array) -> Comparison:
     """Say if the standard cannot tell right from wrong on these values."""
-    if actual.dtype.name in EXACT or actual.shape != golden.shape:
+    if actual.dtype.name in EXACT or actual.shape != golden.shape or not actual.size:
         return report
-    best = perfect(golden, actual.dtype, chip)
-    finite = np.isfinite(best) & np.isfinite(perfect(golden, actual.dtype))
+    if report.passed and np.mean(np.isfinite(golden) & (np.abs(golden) > _FAR_FROM_ZERO)) > 0.5:
+        return report  # This spares most calls a second ruling.
+    golden = golden.ravel()
+    best = perfect(golden, actual.dtype)
+    finite = _where_true(np.isfinite(best))
     best = best[finite]
     golden = best if report.standard == "torch_npu" else golden[finite]
     if not best.size:
@@ -254,7 +261,7 @@ def judge(
                 f"{name} mismatch in {plural(count, 'element')}, the first at {first}."
             )
 
-    judged = slice(None) if finite.all() else finite  # A slice copies nothing.
+    judged = _where_true(finite)
     x, y = actual[judged], golden[judged]
     if not x.size:
         reason = (

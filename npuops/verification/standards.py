@@ -56,8 +56,11 @@ def _cann(actual: Array, golden: Array, dtype: str) -> Ruling:
     rtol, atol, cap = _CANN.get(dtype, _CANN["float32"])
     distance = np.abs(actual - golden)
     tolerance = atol + rtol * np.abs(golden)
-    caps = np.maximum(cap, _CANN_CAP_ULPS * ulp(golden, as_dtype(dtype)))
-    close, beyond = np.count_nonzero(distance <= tolerance), np.count_nonzero(distance > caps)
+    close = np.count_nonzero(distance <= tolerance)
+    large = (distance > cap) | (tolerance > cap)  # Elsewhere the cap cannot matter.
+    caps = np.maximum(cap, _CANN_CAP_ULPS * ulp(golden[large], as_dtype(dtype)))
+    beyond = np.count_nonzero(distance[large] > caps)
+    tolerance[large] = np.minimum(tolerance[large], caps)
     reason = (
         f"{close:,} of {actual.size:,} elements are within {atol:.2e} + {rtol:.2e} * |expected| "
         f"({_CANN_SHARE:.0%} wanted), and {beyond:,} are off by more than both {cap:g} and "
@@ -65,7 +68,7 @@ def _cann(actual: Array, golden: Array, dtype: str) -> Ruling:
     )
     verdict = verdict_of(close / actual.size >= _CANN_SHARE and not beyond)
     errors = relative_errors(actual, golden)
-    return Ruling(verdict, reason, errors, np.minimum(tolerance, caps), {"rtol": rtol})
+    return Ruling(verdict, reason, errors, tolerance, {"rtol": rtol})
 
 
 def _cann_9(actual: Array, golden: Array, dtype: str) -> Ruling:
@@ -147,7 +150,7 @@ def _equal(actual: Array, golden: Array, dtype: str) -> Ruling:
 def exact_distance(actual: Array, golden: Array) -> Array:
     """|actual - golden| in float64. It is 0 only for equal values, also beyond 2^53."""
     wide = complex if "c" in (actual.dtype.kind, golden.dtype.kind) else float
-    x, y = actual.astype(wide), golden.astype(wide)
+    x, y = actual.astype(wide, copy=False), golden.astype(wide, copy=False)
     distance = np.abs(x - y)
     if actual.dtype.kind in "iu" or golden.dtype.kind in "iu":
         large = np.isfinite(distance) & (np.abs(y) >= 2**53) & (wide is float)
