@@ -10,7 +10,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import tracemalloc
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -20,7 +19,7 @@ import numpy as np
 
 from npuops import ctc, samples
 
-from timing import best_seconds, duration
+from timing import best_seconds, duration, peak_mib
 
 CORPUS = samples.corpus()
 HOUR = 180_000  # Frames.
@@ -52,14 +51,6 @@ def once(call: Callable[[], object]) -> float:
     start = time.perf_counter()
     call()
     return time.perf_counter() - start
-
-
-def peak_mib(call: Callable[[], object]) -> float:
-    tracemalloc.start()
-    call()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 2**20
 
 
 def alignments(rng: np.random.Generator) -> None:

@@ -2,6 +2,7 @@
 
 import time
 import timeit
+import tracemalloc
 from collections.abc import Callable, Mapping
 
 
@@ -29,3 +30,12 @@ def duration(seconds: float) -> str:
         (1, "s") if seconds >= 0.9995 else (1e3, "ms") if seconds >= 0.9995e-3 else (1e6, "µs")
     )
     return f"{seconds * scale:.3g} {unit}"
+
+
+def peak_mib(call: Callable[[], object]) -> float:
+    """The most memory that a call holds at once."""
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 2**20

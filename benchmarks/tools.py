@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -21,7 +20,7 @@ import torch
 import npuops
 from npuops import ctc, samples, workbook
 
-from timing import best_seconds, duration
+from timing import best_seconds, duration, peak_mib
 
 CLIP = samples.speech("austen_0890")
 Timed = Iterator[tuple[str, Callable[[], Any]]]
@@ -99,27 +98,12 @@ def explorers(scale: int) -> Timed:
     yield "redraw two runs", moving(runs, "frame", 9, 199)
 
 
-def peak_mib(call: Callable[[], Any]) -> float:
-    tracemalloc.start()
-    call()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 2**20
-
-
-def long_alignments() -> None:
+def against_torch() -> None:
     rng = np.random.default_rng(0)
     x, labels = torch.randn(10_000, 32).log_softmax(1), torch.from_numpy(rng.integers(1, 32, 2000))
     peer = partial(torch.nn.functional.ctc_loss, x, labels, (10_000,), (2000,))
     times = best_seconds({"align": partial(ctc.align, x, labels), "torch": peer})
     print(f"align, T = 10,000, L = 2,000: {times['torch'] / times['align']:.1f}x torch's ctc_loss")
-    emissions, text, _ = speech(682)
-    start = time.perf_counter()
-    peak = peak_mib(partial(ctc.align, emissions, text, vocab=CLIP.vocab, progress=False))
-    print(
-        f"align, an hour (T = {len(emissions):,}, L = {len(text):,}): "
-        f"{duration(time.perf_counter() - start)}, {peak:.0f} MiB"
-    )
 
 
 def start_up(folder: Path) -> None:
@@ -152,7 +136,7 @@ def main(folder: Path) -> None:
             memory = f"{peak_mib(usual):6.1f} {peak_mib(large):6.1f}" if group is functions else ""
             print(f"{name:36}{duration(times['usual']):>10}{duration(times['large']):>11} {memory}")
     verification()
-    long_alignments()
+    against_torch()
     start_up(folder)
 
 

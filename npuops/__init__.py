@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from . import torch as torch
     from . import workbook as workbook
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "CHIPS",
     "Case",

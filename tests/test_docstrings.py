@@ -1,4 +1,4 @@
-"""Every example in a docstring runs, and the operators and their plans all have one.
+"""Every example in a docstring runs, and every public function and result has one.
 
 An example may use `np` and `npuops` without importing them.
 """
@@ -28,7 +28,7 @@ EXAMPLES = [
 ]
 PUBLIC = {
     f"{namespace.__name__}.{name}": getattr(namespace, name)
-    for namespace in (npuops, npuops.native, npuops.reference)
+    for namespace in (npuops, npuops.native, npuops.reference, npuops.ctc, npuops.workbook)
     for name in namespace.__all__
     if callable(getattr(namespace, name))
 }

@@ -5,9 +5,10 @@ import sys
 from pathlib import Path
 
 import pytest
+import test_browser as browser
 from playwright.sync_api import expect
-from test_browser import page  # noqa: F401
 
+page = browser.page
 ROOT = Path(__file__).parents[1]
 FAULTS = """() => ({
   wider: document.documentElement.scrollWidth > innerWidth,
@@ -27,7 +28,7 @@ def site(tmp_path_factory):
 
 
 @pytest.mark.parametrize("width", [390, 1400])
-def test_every_page_is_whole_and_asks_for_nothing_outside(site, page, width):  # noqa: F811
+def test_every_page_is_whole_and_asks_for_nothing_outside(site, page, width):
     outside = []
     page.route("http*://**", lambda route: (outside.append(route.request.url), route.abort()))
     page.set_viewport_size({"width": width, "height": 900})
@@ -39,7 +40,7 @@ def test_every_page_is_whole_and_asks_for_nothing_outside(site, page, width):  #
     assert outside == []
 
 
-def test_formulas_search_and_the_debugger_work(site, page):  # noqa: F811
+def test_formulas_search_and_the_debugger_work(site, page):
     page.goto((site / "notebooks" / "04_logsumexp.html").as_uri())
     expect(page.locator("math").first).to_be_visible()
     page.locator(".sidebar-search").fill("review_corpus")

@@ -1,5 +1,7 @@
 """Forced alignment: the best path that spells a transcript, and what it costs the model."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -53,6 +55,14 @@ class Alignment(Report):
         One for each written word, as typed. In scripts without spaces, for each character.
     tokens, lines, untranscribed : tuple of Span
         The labels, the typed lines that have words, and the speech that has no text.
+
+    Examples
+    --------
+    >>> from npuops import ctc, samples
+    >>> clip = samples.speech("austen_0880")
+    >>> found = ctc.align(clip.emissions, clip.text, vocab=clip.vocab)
+    >>> len(found.words), round(found.loss, 2)
+    (8, 0.03)
     """
 
     path: Array

@@ -1,5 +1,7 @@
 """Review many utterances, and put the ones to look at first."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import asdict, dataclass, replace
@@ -61,6 +63,14 @@ class CorpusItem:
         Why it could not be reviewed.
     text, heard : str
         The transcript, and the model's greedy reading.
+
+    Examples
+    --------
+    >>> from npuops import ctc, samples
+    >>> data = samples.corpus()
+    >>> corpus = ctc.review_corpus(data.emissions[:3], data.transcripts[:3], vocab=data.vocab)
+    >>> corpus.items[0].index, corpus.items[0].verdict
+    (1, 'wrong')
     """
 
     index: int
@@ -93,6 +103,14 @@ class Corpus(Report):
     ----------
     items : tuple of CorpusItem
         Worst first: those with a problem, and then by loss.
+
+    Examples
+    --------
+    >>> from npuops import ctc, samples
+    >>> data = samples.corpus()
+    >>> corpus = ctc.review_corpus(data.emissions[:3], data.transcripts[:3], vocab=data.vocab)
+    >>> corpus.ok, round(corpus.wer, 3)
+    (False, 0.045)
     """
 
     items: tuple[CorpusItem, ...]
@@ -157,8 +175,8 @@ _FIELDS = ("index", "name", "verdict", "loss", "wer", "cer", "problem", "text", 
 
 
 def review_corpus(
-    emissions: Iterable[ArrayLike | PathLike[str]] | Mapping[str, Any] | ArrayLike,
-    transcripts: Iterable[str | ArrayLike] | Mapping[str, Any] | ArrayLike,
+    emissions: Iterable[ArrayLike | PathLike[str]] | Mapping[str, ArrayLike] | ArrayLike,
+    transcripts: Iterable[str | ArrayLike] | Mapping[str, str] | ArrayLike,
     *,
     vocab: Vocab | None,
     names: Iterable[object] | None = None,

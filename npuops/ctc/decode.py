@@ -1,8 +1,10 @@
 """The collapse rule, and what follows from it without any lattice."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +17,13 @@ from .._util.report import plural
 SURE = 0.85
 
 
-def collapse(path: str | Sequence[Any] | ArrayLike, blank: str | int | None = None) -> Any:
+@overload
+def collapse(path: str, blank: str | None = None) -> str: ...  # type: ignore[overload-overlap]
+@overload
+def collapse(path: ArrayLike, blank: str | int | None = None) -> list[int]: ...
+def collapse(
+    path: Sequence[str | int] | ArrayLike, blank: str | int | None = None
+) -> str | list[int]:
     """Say what a path spells: merge repeats, then drop blanks.
 
     Parameters
@@ -39,7 +47,7 @@ def collapse(path: str | Sequence[Any] | ArrayLike, blank: str | int | None = No
     if blank is None:
         blank = "-" if isinstance(path, str) else 0
     if isinstance(path, str | list | tuple):
-        kept = [symbol for symbol, _ in groupby(path) if symbol != blank]
+        kept: list[Any] = [symbol for symbol, _ in groupby(path) if symbol != blank]
         return "".join(kept) if isinstance(path, str) else kept
     symbols = runs(as_array(path))[0]
     return symbols[symbols != blank].tolist()
@@ -79,7 +87,7 @@ def runs(path: Array) -> tuple[Array, Array, Array]:
     return path[edges[:-1]], edges[:-1], edges[1:]
 
 
-def frames_needed(labels: str | Sequence[Any] | ArrayLike) -> int:
+def frames_needed(labels: Sequence[str | int] | ArrayLike) -> int:
     """Count a frame for each label, and one more for the blank between two equal neighbours.
 
     Parameters

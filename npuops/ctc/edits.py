@@ -1,5 +1,7 @@
 """Find the wrong word: rank edits to a transcript by the loss that each one saves."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
@@ -26,6 +28,14 @@ class Review(Report):
     sureness : float
         The model's mean top probability where it emits a label.
     alignment : Alignment
+
+    Examples
+    --------
+    >>> from npuops import ctc, samples
+    >>> clip = samples.speech("austen_0880")
+    >>> found = ctc.review(clip.emissions, "He was an ill disposed young man", vocab=clip.vocab)
+    >>> found.apply(*found.edits)
+    'He was not an ill disposed young man'
     """
 
     edits: tuple[Edit, ...]

@@ -1,5 +1,7 @@
 """The lattice of one item: alpha, beta and posterior, from the kernel that computes the loss."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +36,12 @@ class Lattice(Report):
         The paths from the start to a cell, and from a cell to the end.
     posterior : ndarray, shape (T, 2L + 1)
         The share of all paths that passes through a cell. It is 0 if there are none.
+
+    Examples
+    --------
+    >>> from npuops import ctc
+    >>> ctc.lattice(np.log(np.full((3, 2), 0.5)), [1]).log_alpha.shape
+    (3, 3)
     """
 
     nll: float

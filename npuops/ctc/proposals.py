@@ -46,6 +46,15 @@ class Edit:
         The frames that it concerns.
     change : tuple
         The first character that changes, the one after the last, and the text in their place.
+
+    Examples
+    --------
+    >>> from npuops import ctc, samples
+    >>> clip = samples.speech("austen_0880")
+    >>> found = ctc.review(clip.emissions, "He was an ill disposed young man", vocab=clip.vocab)
+    >>> (edit,) = found.edits
+    >>> edit.kind, edit.index, edit.new, edit.verdict
+    ('insert', 2, 'NOT', 'wrong')
     """
 
     kind: Kind

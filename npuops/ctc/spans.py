@@ -37,6 +37,14 @@ class Span:
         False if nobody read it. The span is then empty.
     heard : str or None
         What the model heard, where there were no letters to check that against.
+
+    Examples
+    --------
+    >>> from npuops import ctc, samples
+    >>> clip = samples.speech("austen_0880")
+    >>> word = ctc.align(clip.emissions, clip.text, vocab=clip.vocab, frame_seconds=0.02).words[0]
+    >>> word.text, word.start, word.end, word.end_seconds
+    ('HE', 13, 16, 0.32)
     """
 
     text: str

@@ -1,5 +1,7 @@
 """Check a reader's predictions and exercises. Nothing here raises on a wrong answer."""
 
+from __future__ import annotations
+
 import ast
 import copy
 import html
@@ -45,7 +47,7 @@ class Feedback(Report):
         return [self.headline, *([self.details] if self.details else [])]
 
 
-def predict(guess: Any, actual: Any) -> Feedback:
+def predict(guess: object, actual: object) -> Feedback:
     """Compare a prediction with what happens.
 
     Parameters
@@ -99,6 +101,10 @@ def _as_value(guess: Any) -> Any:
 def folded() -> Iterator[None]:
     """Fold away the text and tables that a block prints or displays, until the reader clicks.
 
+    Returns
+    -------
+    context manager
+
     Examples
     --------
     >>> from npuops.workbook import folded
@@ -118,7 +124,7 @@ def folded() -> Iterator[None]:
     publish_display_data({"text/plain": text, "text/html": f"<details>{summary}{body}</details>"})
 
 
-def check(function: Callable[..., Any]) -> Feedback:
+def check(function: Callable[..., object]) -> Feedback:
     """Try an exercise's function on many seeded inputs, and report the smallest that it fails.
 
     Parameters

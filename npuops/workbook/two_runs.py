@@ -1,5 +1,7 @@
 """Two runs of one utterance side by side: two checkpoints, or float32 against float16."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 

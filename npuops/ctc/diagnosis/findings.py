@@ -17,15 +17,33 @@ NOTE_CODES = (
 
 @dataclass(frozen=True)
 class Finding:
-    """One cause, with its evidence and its cure."""
+    """One cause, with its evidence and its cure.
+
+    Attributes
+    ----------
+    code, message, fix : str
+    item : int or None
+        None where it concerns the whole batch.
+    position : int or None
+        The first frame or label concerned.
+    loss_after : float or None
+        The item's loss, or the batch's sum, with this and the other fixes made. None if that takes
+        something that the arguments do not hold.
+
+    Examples
+    --------
+    >>> from npuops import ctc, samples
+    >>> clip = samples.speech("austen_0880")
+    >>> (finding,) = ctc.diagnose(clip.emissions, clip.targets).findings
+    >>> finding.code, finding.severity, round(finding.loss_after, 2)
+    ('logits', 'error', 0.03)
+    """
 
     code: str
     message: str
     fix: str
-    item: int | None = None  # None where it concerns the whole batch.
-    position: int | None = None  # The first frame or label concerned.
-    # The item's loss, or the batch's sum, with this and the other fixes made. None if that takes
-    # something that the arguments do not hold.
+    item: int | None = None
+    position: int | None = None
     loss_after: float | None = None
 
     @property
@@ -61,7 +79,22 @@ class ItemSummary:
 
 @dataclass(frozen=True, repr=False)
 class Diagnosis(Report):
-    """The findings, errors first, and the batch's items, worst first."""
+    """What is wrong with a call to the loss. `diagnose` makes one.
+
+    Attributes
+    ----------
+    findings : tuple of Finding
+        Errors first.
+    items : tuple
+        Each item's `frames`, `labels`, `spare_frames` and `loss`, worst first.
+
+    Examples
+    --------
+    >>> from npuops import ctc, samples
+    >>> clip = samples.speech("austen_0880")
+    >>> ctc.diagnose(clip.log_probs, clip.targets).ok
+    True
+    """
 
     findings: tuple[Finding, ...]
     items: tuple[ItemSummary, ...]

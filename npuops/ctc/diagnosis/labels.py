@@ -252,7 +252,7 @@ def missing_delimiter(case: Case, item: Item) -> tuple[Finding, Item] | None:
     where = " and ".join(
         "after the last word" if place else "before the first word" for place in places
     )
-    if delimiter not in labels and heard.count(delimiter) > 3:
+    if delimiter is not None and delimiter not in labels and heard.count(delimiter) > 3:
         insertions = (op for op in Levenshtein.editops(labels, heard) if op.tag == "insert")
         places, where = (
             [op.src_pos for op in insertions if heard[op.dest_pos] == delimiter],

@@ -1,5 +1,7 @@
 """Name the mistake in a call to ctc_loss: try each repair, and report those that mend it."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace

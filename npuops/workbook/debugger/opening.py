@@ -1,24 +1,30 @@
 """From what a user has to a debugger on it."""
 
-from collections.abc import Iterable, Mapping
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
-from typing import Any
 
 from numpy.typing import ArrayLike
+from PIL.Image import Image
 
+from ..._util.audio import Audio
 from ...ctc.batch import sources_of
 from ...ctc.text.listings import Vocab
 from .given import read_text_file, with_images
 from .state import Debugger
 
+Sound = str | PathLike[str] | Audio | tuple[ArrayLike, int] | ArrayLike
+Picture = str | PathLike[str] | Image | ArrayLike
+
 
 def debug_ctc(
-    emissions: ArrayLike | Iterable[ArrayLike | PathLike[str]] | Mapping[str, Any],
-    transcript: str | PathLike[str] | ArrayLike | Iterable[str | ArrayLike] | Mapping[str, Any],
+    emissions: ArrayLike | Iterable[ArrayLike | PathLike[str]] | Mapping[str, ArrayLike],
+    transcript: str | PathLike[str] | ArrayLike | Iterable[str | ArrayLike] | Mapping[str, str],
     *,
     vocab: Vocab | None = None,
-    audio: Any = None,
-    image: Any = None,
+    audio: Sound | Sequence[Sound] | None = None,
+    image: Picture | Sequence[Picture] | None = None,
     blank: int | None = None,
     frame_seconds: float | None = None,
     sample_rate: int = 16_000,

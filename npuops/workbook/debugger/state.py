@@ -51,6 +51,14 @@ class Debugger:
         That item, with its `text`, `alignment`, `review`, `findings` and `suspects`.
     view : View
         The frames in view, the cursor, and the layer.
+
+    Examples
+    --------
+    >>> from npuops import samples, workbook
+    >>> clip = samples.speech("austen_0880")
+    >>> text = "He was not an ill disposed old man."
+    >>> workbook.debug_ctc(clip.emissions, text, vocab=clip.vocab).accept().examined.text
+    'He was not an ill disposed young man.'
     """
 
     def __init__(self, items: Sequence[Given], alignment: Alignment | None = None) -> None:

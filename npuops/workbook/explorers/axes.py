@@ -1,9 +1,11 @@
 """Which cells of an array a sum merges into which."""
 
+from __future__ import annotations
+
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..._util.arrays import as_array
 from ..._util.dtypes import Array
@@ -48,7 +50,7 @@ def _grid(name: str, values: Array, targets: Array, chosen: int) -> Grid:
     return Grid(title, sheets)
 
 
-def explore_axes(x: Any = None, axes: Dims = 1, keep_dim: bool = False) -> Explorer:
+def explore_axes(x: ArrayLike | None = None, axes: Dims = 1, keep_dim: bool = False) -> Explorer:
     """Toggle the axes of `native.reduce_sum`, and click a cell to see what is added to what.
 
     Parameters

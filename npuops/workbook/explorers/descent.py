@@ -1,14 +1,17 @@
 """Gradient descent on the logits themselves, until the spikes form."""
 
+from __future__ import annotations
+
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..._util.dtypes import Array
 from ...ctc.decode import greedy, shortfall
 from ...ctc.emissions import read_emissions, to_log_probs
 from ...ctc.text.layouts import read_vocabulary
+from ...ctc.text.listings import Vocab
 from ...ctc.text.transcript import labels_for_loss
 from ...ctc.text.vocabulary import Vocabulary
 from ...ops.ctc_loss import ctc_loss_and_grad
@@ -22,7 +25,11 @@ _MOST_ROWS = 14
 
 
 def explore_descent(
-    target: str = "hello", logits: Any = None, *, vocab: Any = None, blank: int | None = None
+    target: str = "hello",
+    logits: ArrayLike | None = None,
+    *,
+    vocab: Vocab | None = None,
+    blank: int | None = None,
 ) -> Explorer:
     """Train logits on one target by gradient descent, and watch the spikes form.
 

@@ -1,8 +1,9 @@
 """Where an operator runs, for every chip and dtype, and one cell's launches."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 from ..._util.arrays import Spec, spec_of
 from ..._util.dtypes import DEVICE_DTYPES
@@ -23,11 +24,11 @@ def _cell(plan: Plan, picks: dict[str, str], is_chosen: bool) -> Cell:
 
 
 def explore_dispatch(
-    function: Callable[..., Any] = OPERATORS["sum"],
-    *args: Any,
+    function: Callable[..., object] = OPERATORS["sum"],
+    *args: object,
     chip: str = "910A",
     dtype: str | None = None,
-    **kwargs: Any,
+    **kwargs: object,
 ) -> Explorer:
     """See where an operator runs for every dtype and chip, and click a cell for its launches.
 
@@ -64,7 +65,7 @@ def explore_dispatch(
             *(Spec(spec_of(a).shape, dtype) for a in args[:data]),
             *args[data:],
             chip=chip,
-            **kwargs,
+            **kwargs,  # type: ignore[arg-type]
         )
 
     def draw(operator: str, chip: str, dtype: str) -> list[Block | Grid]:

@@ -1,10 +1,13 @@
 """Two distributions, the terms of their KL divergence, and each reduction."""
 
+from __future__ import annotations
+
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
 from ..._util.dtypes import Array
 from ..._util.report import Block, Table
@@ -60,7 +63,7 @@ def _draw_batch(ax: Axes, sums: Array, chosen: int, batchmean: float) -> None:
     title(ax, f"batchmean\n{_fixed(batchmean, 3)} (dashed)")
 
 
-def explore_kl_div(input: Any = None, target: Any = None) -> Explorer:
+def explore_kl_div(input: ArrayLike | None = None, target: ArrayLike | None = None) -> Explorer:
     """Move and sharpen two distributions, and see the terms and each reduction of `kl_div`.
 
     Parameters

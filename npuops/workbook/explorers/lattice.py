@@ -1,5 +1,7 @@
 """A small lattice, cell by cell, with the arithmetic of each."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -7,11 +9,13 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
+from numpy.typing import ArrayLike
 
 from ... import ctc
 from ..._util.dtypes import Array
 from ...ctc.emissions import read_emissions
 from ...ctc.text.layouts import read_vocabulary
+from ...ctc.text.listings import Vocab
 from ...ctc.text.transcript import labels_for_loss
 from ..grid import Cell, Grid, Sheet
 from ..look import INK, ORANGE, PALE, WHITE, signs, window_around
@@ -128,10 +132,10 @@ def _ids(text: str) -> list[int]:
 
 
 def explore_lattice(
-    emissions: Any = None,
+    emissions: ArrayLike | None = None,
     target: str | Sequence[int] = "cat",
     *,
-    vocab: Any = None,
+    vocab: Vocab | None = None,
     blank: int | None = None,
 ) -> Explorer:
     """Type a target, and click a cell of its CTC lattice to see the arithmetic.

@@ -1,8 +1,9 @@
 """logsumexp's launches, with the values after each."""
 
-from typing import Any
+from __future__ import annotations
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..._util.arrays import as_array
 from ..._util.dtypes import FLOAT32, Array, rounded
@@ -67,7 +68,7 @@ def _read(values: str) -> Array:
     return row
 
 
-def explore_logsumexp(x: Any = (88, 90, 85, 89)) -> Explorer:
+def explore_logsumexp(x: ArrayLike = (88, 90, 85, 89)) -> Explorer:
     """Step through the launches of logsumexp, with or without the shift by the maximum.
 
     Parameters

@@ -1,11 +1,13 @@
 """A value and its reciprocal on a dtype's number line."""
 
+from __future__ import annotations
+
 import math
 from decimal import Decimal, InvalidOperation
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike, DTypeLike
 
 from ..._util.arrays import as_array
 from ..._util.dtypes import DType, as_dtype, rounded
@@ -77,7 +79,7 @@ def _number_line(ax: Axes, marks: list[tuple[str, float, str]], dtype: DType) ->
     ax.set(xlim=(low, high), ylim=(len(marks) - 0.5, -0.5))
 
 
-def explore_rounding(value: Any = 3.3, dtype: Any = "float16") -> Explorer:
+def explore_rounding(value: ArrayLike = 3.3, dtype: DTypeLike = "float16") -> Explorer:
     """See how x and 1/x are rounded. Both errors are counted from the x that you type.
 
     Parameters
