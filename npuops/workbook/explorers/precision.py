@@ -1,9 +1,11 @@
 """Simulated sums, under the standards' verdicts."""
 
+from __future__ import annotations
+
 from functools import cache
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..._util.arrays import as_array
 from ..._util.dtypes import Array, as_dtype, rounded
@@ -14,7 +16,7 @@ from .error_map import by_each_standard, error_explorer
 _DTYPES = ("float16", "bfloat16", "float32")
 
 
-def explore_precision(x: Any = None) -> Explorer:
+def explore_precision(x: ArrayLike | None = None) -> Explorer:
     """Simulate sums by dtype, length and accumulator, and see their errors.
 
     Parameters
