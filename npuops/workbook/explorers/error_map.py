@@ -44,7 +44,6 @@ def _draw_counts(ax: Axes, bands: Array) -> None:
     bars = ax.barh(range(len(_BANDS)), np.log10(3 * counts + 1), color=list(_BANDS.values()))
     ax.bar_label(bars, [f"{count:,}" if count else "" for count in counts], padding=3, fontsize=9)
     ax.axhline(_WITHIN_LIMIT - 0.5, color=INK, linestyle="--", linewidth=1)
-    ax.text(1.02, _WITHIN_LIMIT - 0.5, "limit", va="center", transform=ax.get_yaxis_transform())
     ax.set_xlim(0, 1.7 * np.log10(3 * bands.size + 1))
 
 
