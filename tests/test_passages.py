@@ -1,6 +1,7 @@
 """Real recordings: text that nobody read, speech without text, and any length."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -81,6 +82,18 @@ def test_the_chapter_s_subtitles(tmp_path, monkeypatch, capsys):
     assert json.loads(capsys.readouterr().out)["untranscribed"] == []
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", " \n  "])
+def test_a_line_that_is_wrapped_after_a_title_does_not_end_its_cue(tmp_path, line_end):
+    def cues(text):
+        found = ctc.align(CHAPTER.emissions, text, vocab=CHAPTER.vocab, frame_seconds=0.02)
+        found.save(tmp_path / "out.srt")
+        return (tmp_path / "out.srt").read_text("utf-8")
+
+    wrapped = CHAPTER.text.replace("Mr. ", f"Mr.{line_end}").replace("Dr. ", f"Dr.{line_end}")
+    assert wrapped != CHAPTER.text
+    assert cues(wrapped) == cues(CHAPTER.text)
+
+
 def recording(rng, count=7):
     *said, other = rng.permutation(SENTENCES)[: count + 1].tolist()
     emissions = np.concatenate([CORPUS.emissions[n] for n in said])
@@ -106,6 +119,25 @@ def test_a_sentence_too_many_too_few_or_swapped(rng, punctuated):
                 timed.append(word.spoken and off <= 5)
     assert np.mean(timed) >= 0.996
     assert np.mean(marked) >= 0.95
+
+
+def test_the_edits_of_passages_and_of_the_words_beside_them_give_back_what_was_said(rng):
+    def words_of(text):
+        return re.findall(r"[a-z']+", text.lower())
+
+    pool = " ".join(CORPUS.said).split()
+    reviews = {
+        n: ctc.review(CORPUS.emissions[n], CORPUS.said[n], vocab=CORPUS.vocab) for n in SENTENCES
+    }
+    cleanly_read = [n for n, found in reviews.items() if "agrees" in found.headline]
+    for _ in range(600):
+        chosen = rng.choice(cleanly_read, 3, replace=False)
+        emissions = np.concatenate([CORPUS.emissions[n] for n in chosen])
+        said = " ".join(CORPUS.said[n] for n in chosen)
+        typed, at = said.split(), rng.integers(len(said.split()))
+        typed[at : at + rng.choice([0, 4, 6])] = rng.choice(pool, rng.choice([1, 2, 6]))
+        found = ctc.review(emissions, " ".join(typed), vocab=CORPUS.vocab)
+        assert words_of(found.apply(*found.edits)) == words_of(said)
 
 
 def test_a_word_or_two_stay_forced_and_so_does_another_text():

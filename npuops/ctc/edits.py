@@ -88,7 +88,7 @@ class Review(Report):
         Parameters
         ----------
         *edits : Edit
-            Edits that touch the same characters cannot be made at once.
+            Any of `edits`, in any order.
 
         Returns
         -------
@@ -98,7 +98,7 @@ class Review(Report):
         text = self.alignment.transcript.text
         changes = sorted({edit.change for edit in edits})
         if any(later.start < earlier.end for earlier, later in pairwise(changes)):
-            raise ValueError("two of these edits overlap; make one, and review the text again")
+            raise ValueError("two of these edits overlap; pass only edits of this review")
         for start, end, new in reversed(changes):
             text = text[:start] + new + text[end:]
         return text

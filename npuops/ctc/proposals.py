@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, pairwise
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from .text.numbers import is_number_word
 from .text.rewriting import Change, Leaning, Rewriter
 from .text.spelling import OPEN_ROLES, Part
 from .text.transcript import spelled_labels
-from .text.vocabulary import Unit, joined
+from .text.vocabulary import Unit, joined, run_together
 
 Kind = Literal["replace", "insert", "delete"]
 
@@ -74,10 +74,33 @@ class Edit:
         return f"{change.get(self.kind, f'{old} -> {new}')}, {self.gain:.1f} nats"
 
 
-def proposed_edits(alignment: Alignment) -> Iterator[Edit]:
-    """The edits that lower the loss, in the order of the text."""
-    judge = _Judge(alignment)
-    parts = alignment.transcript.parts
+class _Proposal(NamedTuple):
+    """An edit, with the parts that it takes out and the heard units that it puts in."""
+
+    edit: Edit
+    old: range
+    new: Sequence[Timed]
+    gain: Gain
+
+
+def proposed_edits(alignment: Alignment) -> list[Edit]:
+    """The edits that lower the loss, in the order of the text. Any of them can be made together."""
+    judge, proposals = _Judge(alignment), list[_Proposal]()
+    for proposal in _proposals(judge):
+        while proposals and _clash(proposals[-1], proposal):
+            proposal = judge.as_one(proposals.pop(), proposal)
+        proposals.append(proposal)
+    return [proposal.edit for proposal in proposals]
+
+
+def _clash(first: _Proposal, second: _Proposal) -> bool:
+    """Whether two edits change the same characters, or insert at the same place."""
+    a, b = first.edit.change, second.edit.change
+    return b.start < a.end or (a.start, a.end) == (b.start, b.end)
+
+
+def _proposals(judge: "_Judge") -> Iterator[_Proposal]:
+    alignment, parts = judge.alignment, judge.parts
 
     def kind(i: int) -> str:
         if not parts[i].spoken or parts[i].role == "untranscribed":
@@ -88,14 +111,17 @@ def proposed_edits(alignment: Alignment) -> Iterator[Edit]:
     first, start = 0, 0
     for name, group in groupby(range(len(parts)), kind):
         members = list(group)
-        if name != "spelled":
-            frames = alignment.timing.part_frames[
-                [i for i in members if parts[i].spoken] or members
-            ]
-            yield from judge.word_edits(range(first, members[0]), start, int(frames[0, 0]))
-            first, start = members[-1] + 1, int(frames[:, 1].max())
+        if name == "spelled":
+            continue
+        frames = alignment.timing.part_frames[[i for i in members if parts[i].spoken] or members]
+        opens, closes = int(frames[0, 0]), int(frames[:, 1].max())
+        if name == "passage":  # A heard word that it cuts goes to the written one that shares it.
+            opens = judge.word_around(opens).stop
+            closes = max(opens, judge.word_around(closes).start)
+        yield from judge.word_edits(range(first, members[0]), start, opens)
         if name == "passage":
-            yield from judge.passage_edit(range(members[0], members[-1] + 1))
+            yield from judge.passage_edit(range(members[0], members[-1] + 1), opens, closes)
+        first, start = members[-1] + 1, closes
     yield from judge.word_edits(range(first, len(parts)), start, len(alignment.path))
 
 
@@ -137,7 +163,16 @@ class _Judge:
         steps = np.diff(self.alignment.timing.part_frames[:, 0])
         return float(np.median(steps[steps > 0])) if steps.any() else np.inf
 
-    def word_edits(self, numbers: range, start: int, end: int) -> Iterator[Edit]:
+    def word_around(self, frame: int) -> range:
+        """The frames of the heard word that a cut before a frame would split, or none."""
+        before = self.hearing.within(0, frame).stop
+        last = slice(max(before - 1, 0), before)
+        word = self.hearing.whole_words(self.alignment.vocabulary, last)
+        if word.stop == before:
+            return range(frame, frame)
+        return range(self.hearing.starts[word.start], self.hearing.ends[word.stop - 1])
+
+    def word_edits(self, numbers: range, start: int, end: int) -> Iterator[_Proposal]:
         """The edits among some spelled parts, which lie in the frames from `start` to `end`."""
         written = self._timed(numbers)
         own, which = self.said.within(start, end), self.hearing.within(start, end)
@@ -149,24 +184,47 @@ class _Judge:
             first = units[inner.start - 1].last if inner.start else outer.start
             return slice(first, units[inner.stop].first if inner.stop < len(units) else outer.stop)
 
-        def weighed(difference: Difference) -> Edit:
+        def trimmed(hearing: Hearing, outer: slice) -> slice:
+            """Without the delimiter by a passage, which the two paths may put on either side."""
+            first, last, delimiter = outer.start, outer.stop, self.alignment.vocabulary.delimiter
+            if start > 0 and hearing.labels[first] == delimiter:
+                first += 1
+            if end < len(self.alignment.path) and hearing.labels[last - 1] == delimiter:
+                last -= 1
+            return slice(first, last)
+
+        def weighed(difference: Difference) -> _Proposal:
             old, new = difference
-            labels = self.hearing.label_list[between(heard, new, which)]
-            gain = self.scales.gain(between(written, old, own), labels)
-            return self._edit(
+            outer = (
+                (trimmed(self.said, own), trimmed(self.hearing, which))
+                if old and new
+                else (own, which)
+            )
+            labels = self.hearing.label_list[between(heard, new, outer[1])]
+            gain = self.scales.gain(between(written, old, outer[0]), labels)
+            return self._proposal(
                 *self._narrowed(numbers[old.start : old.stop], heard[new.start : new.stop]), gain
             )
 
         for stretch in differences(written, heard):
-            edits = list(map(weighed, stretch))
-            touching = any(b.change.start < a.change.end for a, b in pairwise(edits))
-            only_together = len(edits) > 1 and min(edit.gain for edit in edits) <= 0
-            if touching or only_together:
+            found = list(map(weighed, stretch))
+            clashing = any(_clash(a, b) for a, b in pairwise(found))
+            only_together = len(found) > 1 and min(one.gain.nats for one in found) <= 0
+            if clashing or only_together:
                 (old, new), (last_old, last_new) = stretch[0], stretch[-1]
-                edits = [
+                found = [
                     weighed((range(old.start, last_old.stop), range(new.start, last_new.stop)))
                 ]
-            yield from (edit for edit in edits if edit.gain > 0)
+            yield from (one for one in found if one.gain.nats > 0)
+
+    def as_one(self, first: _Proposal, second: _Proposal) -> _Proposal:
+        """A passage and the edit beside it. The words' gain was taken with the passage made."""
+        old, heard = range(first.old.start, second.old.stop), [*first.new, *second.new]
+        if first.new and second.new:
+            spaced = not run_together(first.new[-1].text, second.new[0].text)
+            heard[len(first.new)] = second.new[0]._replace(spaced=spaced)
+        frames = slice(first.gain.frames.start, second.gain.frames.stop)
+        return self._proposal(old, heard, Gain(first.gain.nats + second.gain.nats, frames))
 
     def _timed(self, numbers: range) -> list[Timed]:
         """Some parts, with their ranges of the path's labels."""
@@ -214,7 +272,7 @@ class _Judge:
             old, new = old[:-1], new[:-1]
         return old, new
 
-    def passage_edit(self, numbers: range) -> Iterator[Edit]:
+    def passage_edit(self, numbers: range, opens: int, closes: int) -> Iterator[_Proposal]:
         """One edit for an unread passage, for untranscribed speech, or for both in one place.
 
         The alignment has made this edit already, so its gain is the cost of undoing it.
@@ -224,10 +282,8 @@ class _Judge:
         following = numbers.stop < len(self.parts)
         end = int(frames[numbers.stop, 0]) if following else len(self.alignment.path)
         unread = [i for i in numbers if not self.parts[i].spoken]
-        heard: list[Timed] = []
-        if len(unread) < len(numbers):
-            which = self.hearing.within(*frames[numbers[-1]])
-            heard = heard_units(self.hearing, which, vocabulary, [], self.said)
+        which = self.hearing.within(opens, closes)
+        heard = heard_units(self.hearing, which, vocabulary, [], self.said)
         if not unread and not heard:
             return
         as_read = [self.parts[i]._replace(spoken=True) for i in unread]
@@ -235,25 +291,28 @@ class _Judge:
         before, after = vocabulary.gap if numbers.start else [], vocabulary.gap if labels else []
         undone = self.scales.gain(self.said.within(start, end), before + labels + after)
         covered = range(unread[0], unread[-1] + 1) if unread else numbers[:0]
-        yield self._edit(covered, heard, Gain(-undone.nats, undone.frames))
+        yield self._proposal(covered, heard, Gain(-undone.nats, undone.frames))
+
+    def _proposal(self, old: range, new: Sequence[Timed], gain: Gain) -> _Proposal:
+        return _Proposal(self._edit(old, new, gain), old, new, gain)
 
     def _edit(self, old: range, new: Sequence[Timed], gain: Gain) -> Edit:
         """An edit that puts heard units in the place of some parts."""
         transcript, frames = self.alignment.transcript, self.alignment.timing.part_frames
         edges = frames[old.start : old.stop].ravel().tolist()
         edges += [frame for unit in new for frame in (unit.start, unit.end)]
-        first, written = bisect_left(transcript.written, old.start), self.rewriter.parts
-        last, words = first + len(old), [(unit.text, unit.spaced) for unit in new]
+        first, last = (bisect_left(transcript.written, i) for i in (old.start, old.stop))
+        written, words = self.rewriter.parts, [(unit.text, unit.spaced) for unit in new]
         offset = written[first].start if first < len(written) else len(transcript.text)
         index = transcript.word_at(offset)
         typed, count = "", 0
-        if old:
+        if first < last:
             count = transcript.word_at(written[last - 1].end - 1) + 1 - index
             typed = self._typed(first, last)
         kind: Kind
-        if old and new:
+        if first < last and new:
             kind, change = "replace", self.rewriter.replace(first, last, words)
-        elif old:
+        elif first < last:
             kind, change = "delete", self.rewriter.delete(first, last)
         else:
             kind, change = "insert", self.rewriter.insert(first, words, self._leaning(new))

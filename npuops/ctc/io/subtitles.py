@@ -28,6 +28,7 @@ _JOINING = re.compile(
 _LEANING = re.compile(
     f"{_JOINING.pattern}|of|than|an?|the|my|your|his|its|our|their", re.IGNORECASE
 )
+_TITLE = re.compile(r"\W*(capt|col|dr|gen|lt|mrs?|ms|prof|rev|sgt)\.", re.IGNORECASE)
 _TRAILING = regex.compile(r"\p{P}*\s*\Z", regex.REVERSE)
 _THAI_LEADING_VOWELS = tuple("เแโใไ")
 
@@ -82,6 +83,8 @@ def _phrases(alignment: "Alignment") -> Iterator[_Phrase]:
         before = text[edges[i - 1][1] if i else 0 : start]
         lead = _lines(before)[-1] if not i or len(_lines(before)) > 1 else ""
         after = _lines(text[end : len(text) if last else edges[i + 1][0]])
+        if len(after) == 2 and _TITLE.fullmatch(text[start:end]):
+            after = [after[0] + " "]  # The line was only wrapped, and the name follows.
         typed = re.sub(r"\s+", " ", lead + text[start:end] + after[0]).lstrip()
         core, marks = bare(text[start:end]), _TRAILING.search(typed)[0]
         abbreviated = marks.strip() == "." and _is_abbreviation(core)
