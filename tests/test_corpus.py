@@ -98,7 +98,7 @@ def forms():
     yield call["log_probs"], np.concatenate(rows), frames, counts
 
 
-@pytest.mark.parametrize(("emissions", "targets", "frames", "counts"), forms())
+@pytest.mark.parametrize(("emissions", "targets", "frames", "counts"), list(forms()))
 def test_every_call_reads_a_batch_alike(emissions, targets, frames, counts):
     diagnosis = ctc.diagnose(emissions, targets, frames, counts)
     assert diagnosis.findings == ()

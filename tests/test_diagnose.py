@@ -205,6 +205,12 @@ def test_it_never_raises(log_probs, targets, input_lengths, target_lengths, blan
     assert "error" in repr(diagnosis)
 
 
+@pytest.mark.parametrize("probabilities", [[[1.0], [0.0]], [[0.0], [1.0]]])
+def test_a_frame_of_zeros_is_no_double_softmax(probabilities):
+    diagnosis = ctc.diagnose(np.array(probabilities), [])
+    assert [finding.code for finding in diagnosis.findings] == ["probabilities", "zero-probability"]
+
+
 def untrained(rng, scale, items=4):
     """The logits of a fresh linear head on features that drift from frame to frame."""
     features = np.cumsum(rng.standard_normal((149, items, 64)), 0) / 12 + rng.standard_normal(

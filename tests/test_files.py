@@ -210,7 +210,7 @@ def test_srt_reads_back(nasty):
 
 def test_vtt_reads_back(nasty):
     cues = webvtt.read(str(saved(".vtt")))
-    assert html.unescape(" ".join(cue.text for cue in cues)).split() == NASTY
+    assert " ".join(cue.text for cue in cues).split() == NASTY
     assert cues[0].start == f"00:00:{nasty.words[0].start_seconds:06.3f}"
 
 

@@ -12,6 +12,7 @@ from .findings import Finding
 
 _USE_LOG_SOFTMAX = "Apply log_softmax over the last axis, to the logits."
 _CLEAR_EVIDENCE = 10  # Nats. Small logits show as much in one call of 20,000 at most.
+_ABOUT_ONE = 1.05  # The most that rounded probabilities add up to.
 _SAMPLED_FRAMES, _MANY_VALUES = 2000, 12
 _ROUNDED_TO_ZERO, _LEAST_PROBABILITY = 0.02, 1e-3
 
@@ -88,7 +89,7 @@ def normalisation(case: Case) -> Case:
 def softmax_twice(case: Case) -> Case:
     """log_softmax of probabilities: each frame, less its minimum, is still a distribution."""
     items = [item for item in case.sound if item.frames]
-    if not items or any(np.ptp(item.scores[0]) > 1.05 for item in items):
+    if not items or not all(_is_flat(item.scores[:1]) and _is_flat(item.scores) for item in items):
         return case
     raised = np.concatenate([_raised(item.scores) for item in items])
     peaks, sums = raised.max(1), raised.sum(1)
@@ -99,7 +100,7 @@ def softmax_twice(case: Case) -> Case:
         and np.median(peaks) > 0.2
         and min(raised.shape) >= 10
     )
-    if peaks.max() > 1.05 or sums.max() > 1.05 or not (exact or peaked or _is_skewed(raised)):
+    if sums.max() > _ABOUT_ONE or not (exact or peaked or _is_skewed(raised)):
         return case
     message = (
         "Softmax was applied twice: "
@@ -113,6 +114,11 @@ def softmax_twice(case: Case) -> Case:
         case.only_item,
     )
     return case.found(finding, items=repaired)
+
+
+def _is_flat(scores: Array) -> bool:
+    """Whether no frame's values span more than probabilities can. Those with a -inf do."""
+    return bool((scores.min(1) > scores.max(1) - _ABOUT_ONE).all())
 
 
 def _is_skewed(raised: Array) -> bool:
@@ -140,7 +146,7 @@ def _is_skewed(raised: Array) -> bool:
 
 
 def _raised(scores: Array) -> Array:
-    return scores - scores.min(1, keepdims=True).clip(-1e30)
+    return scores - scores.min(1, keepdims=True)
 
 
 def _undone(item: Item) -> Item:
