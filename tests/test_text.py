@@ -5,7 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from npuops import ctc, samples
@@ -105,6 +105,7 @@ def test_a_planted_word_is_found_and_the_edit_gives_back_the_text(name, form, ki
     st.sets(st.integers(0, 7), min_size=1, max_size=2),
     st.sampled_from(SPARE),
 )
+@example(gaps=["-", "-", "-", "-", " ", " ", "-"], places={5}, other="window")
 def test_wrong_words_between_any_punctuation_are_replaced_alone(gaps, places, other):
     def typed(words):
         text = "".join(word + gap for word, gap in zip(words, [*gaps, "."], strict=True))

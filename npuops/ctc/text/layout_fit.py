@@ -29,6 +29,10 @@ def fit_of(layout: Vocabulary, best: Array, transcript: str | Sequence[Any]) -> 
         labels = [layout.ids.get(t, -1) if isinstance(t, str) else int(t) for t in transcript]
         transcript = spelled([c for c in labels if 0 <= c < layout.wildcard and c != layout.blank])
     heard, written = letters(spelled(collapse(best, layout.blank))), letters(transcript)
+    unheard_marks = {
+        mark for mark in set(written) - set(heard) if unicodedata.category(mark)[0] == "P"
+    }
+    written = written.translate(dict.fromkeys(map(ord, unheard_marks)))
     places = range(0, len(heard), 1 + len(heard) // _SAMPLED_PLACES)
     found = sum((heard[i] in written) + 3 * (heard[i : i + 3] in written) for i in places)
     enough = min(len(written) / 3, _ENOUGH_LETTERS)  # A letter or two are in any text.
