@@ -18,8 +18,8 @@ from itertools import pairwise
 import numpy as np
 
 from .._util.dtypes import Array
-from ._simd import LANES, helper, kernel, memory_of, read, write, zeros
-from .lattice import all_paths, begin, best_path, emit, half_row, merging
+from ._simd import LANES, Lanes, helper, kernel, memory_of, read, write, zeros
+from .lattice import Arrivals, all_paths, begin, best_path, emit, half_row, merging
 
 _BURST_CELLS = 2**27  # Python gets a turn this often, to notice Ctrl-C.
 _LEAST_SEGMENT = 256  # Frames.
@@ -28,7 +28,7 @@ _PROGRESS = 1.0  # Nats a label, without which the beam would rather wait in a w
 _ROUNDING = 1e-9  # Relative. Floors and scores are sums of the same numbers in another order.
 _NEGLIGIBLE = 45.0  # Nats. A billion cells this far below the total add 3e-11 to it.
 
-_merge_best, _merge_all = merging(best_path), merging(all_paths)
+Sweep = Callable[..., tuple[int, int]]
 
 
 @kernel
@@ -72,39 +72,44 @@ def _narrowed(
     return low, high
 
 
-@kernel
-def _sweep(
-    row: Array,
-    spelling: Array,
-    x: Array,
-    classes: int,
-    blank: int,
-    summed: bool,
-    window: tuple[int, int],
-    bounds: tuple[Array, int, Array, int],
-    history: Array,
-) -> tuple[int, int]:
-    """Advance the window's vectors over all frames of `x`, and return the window.
+def _sweeping(settle: Callable[[Arrivals], Lanes]) -> Sweep:
+    """Make the kernel that steps through the lattice by one rule."""
+    merge = merging(settle)
 
-    A history gets the row before each frame, from one vector below the first window on.
-    """
-    (low, high), (lowest, highest, floors, width) = window, bounds
-    half, first = row.size // 2, low - LANES
-    for t in range(x.size // classes):
-        if t % LANES == 0:  # In so many frames a path advances by one vector at most.
-            low, high = _narrowed(row, low, high, lowest[t], floors[t], width)
-            high = min(high + LANES, highest)
-        if history.size:
-            for j in range(low - LANES, high + LANES, LANES):
-                write(history[t, 0], j - first, read(row, j))
-                write(history[t, 1], j - first, read(row, half + j))
-        for j in range(high, low - LANES, -LANES):
-            if summed:
-                merged = _merge_all(row, spelling, half, j, zeros(x))
-            else:
-                merged = _merge_best(row, spelling, half, j, zeros(x))
-            emit(row, spelling, half, j, merged, x, t * classes, blank)
-    return low, high
+    def sweep(
+        row: Array,
+        spelling: Array,
+        x: Array,
+        classes: int,
+        blank: int,
+        window: tuple[int, int],
+        bounds: tuple[Array, int, Array, int],
+        history: Array,
+    ) -> tuple[int, int]:
+        """Advance the window's vectors over all frames of `x`, and return the window.
+
+        A history gets the row before each frame, from one vector below the first window on.
+        """
+        (low, high), (lowest, highest, floors, width) = window, bounds
+        half, first = row.size // 2, low - LANES
+        for t in range(x.size // classes):
+            if t % LANES == 0:  # In so many frames a path advances by one vector at most.
+                low, high = _narrowed(row, low, high, lowest[t], floors[t], width)
+                high = min(high + LANES, highest)
+            if history.size:
+                for j in range(low - LANES, high + LANES, LANES):
+                    write(history[t, 0], j - first, read(row, j))
+                    write(history[t, 1], j - first, read(row, half + j))
+            for j in range(high, low - LANES, -LANES):
+                merged = merge(row, spelling, half, j, zeros(x))
+                emit(row, spelling, half, j, merged, x, t * classes, blank)
+        return low, high
+
+    sweep.__qualname__ = f"sweep_{settle.__name__}"  # Its name in the disk cache.
+    return kernel(sweep)
+
+
+_sweep_best, _sweep_all = _sweeping(best_path), _sweeping(all_paths)
 
 
 @kernel
@@ -145,7 +150,7 @@ class _Lattice:
     log_probs: Array
     labels: Array
     blank: int
-    summed: bool
+    kernel: Sweep
 
     def fresh_row(self) -> tuple[Array, Array]:
         size = 2 * half_row(self.labels.size)
@@ -190,7 +195,7 @@ class _Lattice:
         history: Array = _NO_HISTORY,
     ) -> tuple[int, int]:
         classes = self.log_probs.shape[1]
-        return _sweep(row, spelling, x, classes, self.blank, self.summed, window, bounds, history)
+        return self.kernel(row, spelling, x, classes, self.blank, window, bounds, history)
 
     def ends(self, checkpoints: Iterable[Checkpoint]) -> tuple[float, float]:
         """The scores of the last blank and of the last label, after the last frame."""
@@ -234,7 +239,7 @@ def best_states(
     (T, C) array without NaN, and `top` holds each frame's maximum. `advance` is told the frames
     done, as it goes.
     """
-    lattice, count = _Lattice(log_probs, labels, blank, summed=False), labels.size
+    lattice, count = _Lattice(log_probs, labels, blank, _sweep_best), labels.size
     floors = _floors(lattice.known_total(), top)
     checkpoints = list(lattice.forward(floors, count + LANES, advance))
     on_blank, on_label = lattice.ends(checkpoints)
@@ -246,7 +251,7 @@ def best_states(
 
 def pruned_loss(log_probs: Array, totals: Array, labels: Array, blank: int, limit: float) -> float:
     """The CTC loss, or inf if it is above `limit`. `totals` holds each frame's logsumexp."""
-    lattice = _Lattice(log_probs, labels, blank, summed=True)
+    lattice = _Lattice(log_probs, labels, blank, _sweep_all)
     floors = _floors(max(lattice.known_total(), -limit), totals) - _NEGLIGIBLE
     ends = lattice.ends(lattice.forward(floors, labels.size + LANES, lambda _: None))
     loss = 0.0 - float(np.logaddexp(*ends))
