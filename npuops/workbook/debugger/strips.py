@@ -116,7 +116,7 @@ def path(ax: Axes, strips: Strips, classes: Array, differs: Array, frames: range
     _, differs = binned(differs, np.logical_or, COLUMNS)
     heights = np.where(is_token, 0.45, 0.18)
     for color, where in ((_BLANK, ~is_token), (BLUE, is_token), (ORANGE, differs)):
-        ax.stairs(heights * where, frames.start + edges, fill=True, color=color)
+        _bars(ax, frames.start + edges, heights * where, color)
     pixels = COLUMNS / len(frames)
     if pixels < _LEAST_SIGN_PIXELS:
         return
@@ -135,6 +135,11 @@ def regret(ax: Axes, strips: Strips, frames: range) -> None:
     edges, values = binned(strips.regret[frames.start : frames.stop], np.maximum, COLUMNS // 2)
     top = max(5, 5 * np.ceil(values.max() / 5))
     ax.set_ylim(0, top)
-    ax.stairs(values, frames.start + edges, fill=True, color=RED)
+    _bars(ax, frames.start + edges, values, RED)
     ax.axhline(0, color=GREY, linewidth=0.8, clip_on=False)
     ax.text(1.005, 1, f"{top:.3g} nats", transform=ax.transAxes, va="top", size=8, color=GREY)
+
+
+def _bars(ax: Axes, edges: Array, heights: Array, color: str) -> None:
+    """As `ax.stairs`, which takes several times as long."""
+    ax.fill_between(edges, np.append(heights, 0), step="post", color=color, linewidth=0)
