@@ -16,7 +16,7 @@ from ._simd import (
     any_nonzero,
     example_of,
     exp,
-    fast_exp,
+    flushed_exp,
     helper,
     in_tasks,
     lanewise,
@@ -116,7 +116,7 @@ def _loss_task(task: int, batch: _Batch, log_alpha: Array, frames: int, width: i
 def _posterior(alpha: Lanes, beta: Lanes, nll: Lanes, zero: Lanes) -> Lanes:
     """The share of all paths in a vector of the reversed lattice. Beta lacks its own emission."""
     log_share = alpha.take(reversed(range(LANES))) + beta + nll
-    return fast_exp(minimum(0, log_share.astype(zero.dtype)))
+    return flushed_exp(minimum(0, log_share.astype(zero.dtype)))
 
 
 @lanewise

@@ -16,8 +16,8 @@ from ._simd import (
     Lanes,
     add,
     broadcast,
-    fast_exp,
     fast_log1p,
+    flushed_exp,
     gather,
     helper,
     lanewise,
@@ -42,7 +42,7 @@ class Arrivals(NamedTuple):
         """With one more predecessor."""
         finite = maximum(float(np.finfo(np.float64).min), self.best)  # -inf - -inf is NaN.
         lead = self.others.like(score - finite)
-        ratio = fast_exp(-abs(lead))
+        ratio = flushed_exp(-abs(lead))
         others = where(lead.signbit(), self.others, self.others * ratio) + ratio
         return Arrivals(maximum(score, self.best), others)
 

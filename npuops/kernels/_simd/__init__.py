@@ -1,7 +1,7 @@
 """The machinery under the kernels: vectors, memory, exp and log, the two drivers, and threads."""
 
 from .block import Block
-from .elementary import exp, fast_exp, fast_log1p, log, xlogx
+from .elementary import exp, fast_exp, fast_log1p, flushed_exp, log, xlogx
 from .intrinsics import (
     add,
     add_at,
@@ -40,6 +40,7 @@ __all__ = [
     "exp",
     "fast_exp",
     "fast_log1p",
+    "flushed_exp",
     "gather",
     "helper",
     "in_tasks",

@@ -11,8 +11,9 @@ from .memory import Memory
 
 Merge: TypeAlias = Callable[[Lanes, Lanes], Lanes]
 
-# Several partial results hide the latency of a merge, and drift less.
-_CHAINS, _CHAINS_OF_TERMS = 4, 2
+# Several partial results hide the latency of a merge, and drift less. The arithmetic of a term
+# hides it as well, and needs the registers.
+_CHAINS = 4
 _AHEAD = 4 * LANES  # Elements. Long arithmetic keeps the CPU from seeing the next loads in time.
 
 
@@ -45,7 +46,7 @@ class Block(ABC):
         self, merge: Merge, identity: float, count: Value, vector: Callable[[Value], Lanes]
     ) -> Lanes:
         """Merge `vector(i)` for i below `count`, lane by lane."""
-        width = _CHAINS_OF_TERMS if self.term else _CHAINS
+        width = 1 if self.term else _CHAINS
         empty, in_chains = self.x.zeros().like(identity), count // width * width
         total, builder = Variable(empty), count.builder
         with builder.if_then((in_chains > 0).llvm):
@@ -125,12 +126,14 @@ class Along(Block):
 
 def _merge_lanes(merge: Merge, vectors: list[Lanes]) -> Lanes:
     """Lane j gets the merge of all lanes of vector j."""
-
-    def merge_neighbours(a: Lanes, b: Lanes) -> Lanes:
-        evens, odds = range(0, 2 * LANES, 2), range(1, 2 * LANES, 2)
-        return merge(a.take(evens, then=b), a.take(odds, then=b))
-
-    return _pairwise(merge_neighbours, vectors)
+    # Each round halves the vectors, and the lanes that a result is spread over. Far lanes come
+    # first, while the vectors are many: they lie in other registers, and need no shuffle.
+    while distance := len(vectors) // 2:
+        near = [LANES + lane - distance if lane & distance else lane for lane in range(LANES)]
+        far = [lane + distance for lane in near]
+        pairs = zip(vectors[:distance], vectors[distance:], strict=True)
+        vectors = [merge(a.take(near, then=b), a.take(far, then=b)) for a, b in pairs]
+    return vectors[0]
 
 
 def _pairwise(merge: Merge, vectors: list[Lanes]) -> Lanes:

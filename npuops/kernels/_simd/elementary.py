@@ -65,14 +65,20 @@ def exp(x: Lanes) -> Lanes:
     return _series(rest, _EXP, (-_LN2 / 2, _LN2 / 2), (6, 11)) * first_power * second_power
 
 
-def fast_exp(x: Lanes) -> Lanes:
-    """e**x for x <= 2, as a term to add to 1: far below 0, only its absolute error is small.
-
-    It is 0 where its square would be subnormal, and NaN for NaN.
-    """
+def _exp_within_range(x: Lanes) -> Lanes:
     whole, power = _octaves(x)
-    near_one = _series(x.fma(1 / _LN2, -whole), _EXP2, (-0.5, 0.5), (5, 11))
-    return where(whole < np.finfo(x.dtype).minexp // 2 + 4, 0, near_one * power)
+    return _series(x.fma(1 / _LN2, -whole), _EXP2, (-0.5, 0.5), (5, 11)) * power
+
+
+def fast_exp(x: Lanes) -> Lanes:
+    """e**x for x <= 2, as a term to add to 1: far below 0, only its absolute error is small."""
+    vanishing: float = (np.finfo(x.dtype).minexp - 1) * _LN2
+    return _exp_within_range(maximum(vanishing, x))
+
+
+def flushed_exp(x: Lanes) -> Lanes:
+    """As `fast_exp`, but 0 where its square would be subnormal, and so slow to compute with."""
+    return where(x < (np.finfo(x.dtype).minexp // 2 + 4) * _LN2, 0, _exp_within_range(x))
 
 
 def _two_atanh(s: Lanes, largest: float, degrees: tuple[int, int]) -> Lanes:
