@@ -92,12 +92,11 @@ class Along(Block):
                 run = replace(self, start=self.start + j * self.result_step, given=given)
                 totals.write(j * LANES, merge_run(run))
 
-        whole = self.depth >= LANES
-        each_run(
-            whole & (self.step == 1), lambda run: run._long_run(merge, identity, strided=False)
-        )
-        each_run(whole & (self.step != 1), lambda run: run._long_run(merge, identity, strided=True))
+        whole, adjacent, long = self.depth >= LANES, self.step == 1, self.depth > 2 * LANES
         each_run(self.depth < LANES, lambda run: run._short_run(identity))
+        each_run(whole & adjacent & ~long, lambda run: run._two_vectors(merge, identity))
+        each_run(adjacent & long, lambda run: run._long_run(merge, identity, strided=False))
+        each_run(whole & ~adjacent, lambda run: run._long_run(merge, identity, strided=True))
         return _merge_lanes(merge, [totals.read(self.start.like(j * LANES)) for j in range(LANES)])
 
     def _long_run(self, merge: Merge, identity: float, strided: bool) -> Lanes:
@@ -113,10 +112,19 @@ class Along(Block):
             self._merge_vectors(merge, identity, vectors, lambda i: values_from(i * LANES))
         )
         with rest.builder.if_then((rest > 0).llvm):
-            seen = first_lanes(rest.like(LANES) - rest)  # Here too the last vector overlaps.
+            seen = first_lanes(rest.like(LANES) - rest)  # The last vector overlaps those before.
             last = where(seen, identity, values_from(self.depth - LANES))
             total.value = merge(last, total.value)
         return total.value
+
+    def _two_vectors(self, merge: Merge, identity: float) -> Lanes:
+        """A run that is too short to repay a loop. Its last vector overlaps the first."""
+        places = self.start, self.start + self.depth - LANES
+        first, last = (
+            self._terms(self.x.read(at), prefetch=at + self.result_step * LANES) for at in places
+        )
+        seen = first_lanes(self.depth.like(2 * LANES) - self.depth)
+        return merge(where(seen, identity, last), first)
 
     def _short_run(self, identity: float) -> Lanes:
         values = self.x.load(self.start, self.step, self.depth)

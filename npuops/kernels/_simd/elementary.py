@@ -120,8 +120,8 @@ def log(x: Lanes) -> Lanes:
 def xlogx(x: Lanes) -> Lanes:
     """x * log(x), which is 0 at 0."""
     # Unless x is negative or subnormal, the product with it puts the quicker logarithm right.
-    tiny = x.like(float(np.finfo(x.dtype).tiny))
-    unusual = (_bits(x) < _bits(tiny)) & (_bits(x) != 0)
+    # One step nearer to 0 they still are, but 0 itself becomes a NaN, which no comparison picks.
+    unusual = (_bits(x) - 1).view(x.dtype) < float(np.finfo(x.dtype).tiny)
     return x * branch(
         unusual.any(),
         lambda: _log_of_any(where(x == 0, 1, x)),

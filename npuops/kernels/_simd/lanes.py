@@ -124,6 +124,9 @@ class Value:
     def __rshift__(self, other: Operand) -> Self:
         return self._apply(">>", other)
 
+    def __invert__(self) -> Self:
+        return self._new(self.builder.not_(self.llvm))
+
     def __neg__(self) -> Self:
         return self._new(self.builder.fneg(self.llvm))
 
