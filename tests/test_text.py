@@ -216,6 +216,19 @@ def test_every_planted_character_gets_an_edit_of_its_own(line, rng):
         assert edit.verdict != "unsure"
 
 
+def test_any_missing_start_of_a_line_comes_back_as_it_was_printed(line):
+    for cut in range(1, 10):
+        found = ctc.review(line.emissions, line.text[cut:], vocab=line.vocab)
+        assert found.apply(*found.edits) == line.text
+
+
+def test_a_passage_that_cuts_a_printed_word_loses_none_of_it():
+    line = samples.printed("mixed")
+    typed = line.text.replace("2.1", "2.有国为有了这大和")
+    found = ctc.review(line.emissions, typed, vocab=line.vocab)
+    assert found.apply(*found.edits) == line.text
+
+
 def test_a_blurred_line_s_true_text_is_not_wrong():
     line = samples.printed("chinese_blurred")
     assert {e.verdict for e in ctc.review(line.emissions, line.text, vocab=line.vocab).edits} == {

@@ -16,6 +16,7 @@ from .gains import Gain, Scales, Verdict
 from .hearing import Hearing
 from .text.numbers import is_number_word
 from .text.rewriting import Change, Leaning, Rewriter
+from .text.script import ends_sentence
 from .text.spelling import OPEN_ROLES, Part
 from .text.transcript import spelled_labels
 from .text.vocabulary import Unit, joined, run_together
@@ -164,11 +165,10 @@ class _Judge:
         return float(np.median(steps[steps > 0])) if steps.any() else np.inf
 
     def word_around(self, frame: int) -> range:
-        """The frames of the heard word that a cut before a frame would split, or none."""
-        before = self.hearing.within(0, frame).stop
-        last = slice(max(before - 1, 0), before)
-        word = self.hearing.whole_words(self.alignment.vocabulary, last)
-        if word.stop == before:
+        """The frames of the heard word that a delimiter at a frame would split, or none."""
+        vocabulary, before = self.alignment.vocabulary, self.hearing.within(0, frame).stop
+        word = self.hearing.whole_words(vocabulary, slice(max(before - 1, 0), before))
+        if word.stop == before or vocabulary.delimiter is None or vocabulary.for_print:
             return range(frame, frame)
         return range(self.hearing.starts[word.start], self.hearing.ends[word.stop - 1])
 
@@ -342,6 +342,9 @@ class _Judge:
         after = next((i for i in range(new[-1].last, len(labels)) if labels[i] != delimiter), None)
         left = np.inf if before is None else new[0].start - ends[before]
         right = np.inf if after is None else starts[after] - new[-1].end
-        if min(left, right) >= self.long_pause and new[-1].end - new[0].start > 2 * self.long_pause:
+        apart = min(left, right) >= self.long_pause
+        # A reader of print would have seen a full stop.
+        may_end = ends_sentence(new[-1].text) or not self.alignment.vocabulary.for_print
+        if apart and may_end and new[-1].end - new[0].start > 2 * self.long_pause:
             return "alone"
         return "left" if left <= right else "right"
