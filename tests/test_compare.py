@@ -191,3 +191,10 @@ def test_the_error_map_shows_a_lone_outlier_beside_a_nan(shape):
     assert not {outlier, nan, "E69F00", "D55E00"} & colors(actual)
     actual.flat[[5000, 50_000]] = np.nan, 7
     assert {outlier, nan} <= colors(actual)
+
+
+def test_a_named_loss_comes_before_its_gradient(tmp_path):
+    loss, grad = np.float32(2), np.ones((3, 4), "f4")
+    np.savez(tmp_path / "pair.npz", loss, grad)
+    np.savez(tmp_path / "named.npz", grad=grad, loss=loss)
+    assert main(["compare", str(tmp_path / "pair.npz"), str(tmp_path / "named.npz")]) == 0

@@ -160,6 +160,7 @@ def german(number):
         (lambda rows: with_durations(rows, german), {}),
         (lambda rows: with_durations(rows, "{:,.2f}".format), {}),
         (lambda rows: [["Run 7"], [], *rows, [""] * 10, ["Total", *[""] * 4, 9, *[""] * 4]], {}),
+        (lambda rows: [*rows, ["Summe", *[""] * 4, 9, *[""] * 4]], {}),
         (lambda rows: [*rows[:9], rows[0], *rows[9:]], {}),
         (lambda rows: [cells[::-1] for cells in rows], {}),
         (lambda rows: [[cell.strip('"') for cell in cells] for cells in rows], {}),
@@ -185,6 +186,16 @@ def test_a_spreadsheet_s_copy_reads_the_same(write, change, options):
 def test_a_bad_file_gets_its_cause(write, rows, words):
     with pytest.raises(ValueError, match=words):
         read_profile(write(rows))
+
+
+@pytest.mark.parametrize("delimiter", ";\t")
+@pytest.mark.parametrize("thousands", ["4.975", "4,975"])
+def test_whole_durations_with_grouped_thousands_are_not_taken_for_fractions(
+    write, delimiter, thousands
+):
+    rows = [HEADER, *(row("Add", "", "", "AI_CORE", cell) for cell in ("497", thousands))]
+    with pytest.raises(ValueError, match="or a thousands separator"):
+        read_profile(write(rows, delimiter=delimiter))
 
 
 def test_the_command(capsys):

@@ -250,6 +250,9 @@ def test_right_calls_of_kl_div_have_no_findings(dtype):
     assert kl_findings(x.log_softmax(-1).float(), y.softmax(-1).float()) == ()
     assert kl_findings(x.log_softmax(1), y.softmax(1)) == ()
     assert kl_findings(*maps) == ()
+    assert kl_findings(x.log_softmax(-1).flatten(), y.softmax(-1).flatten()) == ()
+    mask = (torch.arange(5) < 3)[:, None]
+    assert kl_findings(x.log_softmax(-1) * mask, y.log_softmax(-1) * mask, log_target=True) == ()
     assert kl_findings(x.log_softmax(-1), y.log_softmax(-1), log_target=True) == ()
 
 

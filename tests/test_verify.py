@@ -1,6 +1,7 @@
 """verify: its cases, its limits, its report, and its commands."""
 
 import json
+import math
 import shlex
 from functools import partial
 from pathlib import Path
@@ -228,3 +229,44 @@ def test_a_function_by_name(tmp_path, monkeypatch, capsys):
     assert main(["verify", "port.py:wrong", *options]) == 1
     assert [main(["verify", name, *options]) for name in ("port:absent", "port")] == [2, 2]
     assert main(["verify", "port:right"]) == 2
+
+
+def test_a_saturating_chip_s_own_model_passes_on_empty_input():
+    for operator in (npuops.logsumexp, npuops.kl_div):
+        kernel = partial(operator, chip="910A")
+        assert verify(kernel, operator, "float16", chip="910A", only="empty").passed
+
+
+def coarse_gradient(*arrays, **options):
+    loss, grad = npuops.ctc_loss_and_grad(*arrays, **options)
+    return loss, grad.astype("float16").astype(grad.dtype)
+
+
+def gradient_in_padding(log_probs, targets, frames, counts, **options):
+    loss, grad = npuops.ctc_loss_and_grad(log_probs, targets, frames, counts, **options)
+    beyond = np.greater_equal.outer(np.arange(len(grad)), frames)
+    return loss, np.where(beyond[..., None], 0.5, grad).astype(grad.dtype)
+
+
+def batchmean_over_rows(x, target, reduction, log_target):
+    result = npuops.kl_div(x, target, reduction=reduction, log_target=log_target)
+    return result / math.prod(x.shape[1:-1]) if reduction == "batchmean" else result
+
+
+def half_s_lowest_as_start(x, dim, keepdim):
+    peak = np.nan_to_num(x.max(dim, keepdims=True, initial=-65504), posinf=0)
+    result = np.log(np.exp(x - peak).sum(dim, float, keepdims=True)) + peak
+    return (result if keepdim or not x.ndim else result.squeeze(dim)).astype(x.dtype)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "operator", "cause"),
+    [
+        (coarse_gradient, "ctc_loss_and_grad", "low-precision"),
+        (gradient_in_padding, "ctc_loss_and_grad", "reads-padding"),
+        (batchmean_over_rows, "kl_div", "wrong-divisor"),
+        (half_s_lowest_as_start, "logsumexp", "wrong-shift"),
+    ],
+)
+def test_one_bug_is_one_finding(kernel, operator, cause):
+    assert {failure.cause for failure in verify(kernel, operator, "float32").failures} == {cause}

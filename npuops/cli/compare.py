@@ -11,7 +11,7 @@ from .._util.dtypes import FLOATS, HALVES, Array, DType, as_dtype, rounded
 from .._util.files import read_arrays, require_size, write_whole
 from .._util.shapes import Shape
 from ..verification import STANDARDS, Comparison, compare
-from ..verification.tensors import read_tensors
+from ..verification.tensors import in_output_order, read_tensors
 from .common import print_json, protect_inputs, whole_numbers
 
 MOST_ELEMENTS = 2**28  # Comparing takes about 50 bytes for each.
@@ -39,7 +39,7 @@ def _read(path: Path, dtype: str | None) -> list[Array]:
     """A file's arrays: one, or several outputs such as a loss and its gradient."""
     suffix = path.suffix.lower()
     if suffix in (".npy", ".npz"):
-        arrays = [array for _, array in sorted(read_arrays(path).items())]
+        arrays = in_output_order(read_arrays(path))
     elif suffix in (".pt", ".pth"):
         arrays = read_tensors(path)
     else:

@@ -93,7 +93,7 @@ def _cells(reader: Iterator[list[str]], header: list[str]) -> tuple[list[Row], l
     last = max(column for column in columns.values() if column is not None)
     # An empty cell is appended to each line, for the columns that the file lacks.
     pick = itemgetter(*(-1 if columns[field] is None else columns[field] for field in Row._fields))
-    duration = columns["duration"] or 0
+    duration, has_types = columns["duration"] or 0, columns["type"] is not None
     known: dict[tuple[str, ...], Row | None] = {}  # Most launches repeat, and then share a row.
     rows, durations = [], []
     for cells in reader:
@@ -104,16 +104,16 @@ def _cells(reader: Iterator[list[str]], header: list[str]) -> tuple[list[Row], l
         cells.append("")
         picked = pick(cells)
         if picked not in known:
-            known[picked] = _as_launch(Row._make(map(str.strip, picked)))
+            known[picked] = _as_launch(Row._make(map(str.strip, picked)), has_types)
         if row := known[picked]:
             rows.append(row)
             durations.append(cells[duration])
     return rows, durations
 
 
-def _as_launch(row: Row) -> Row | None:
+def _as_launch(row: Row, has_types: bool) -> Row | None:
     """None for a line of totals, and for the header of a second file that was joined on."""
-    is_total = row.name.lower() in _TOTALS and not any(row[1:])
+    is_total = not any(row[1:]) and (has_types or row.name.lower() in _TOTALS)
     is_header = row.name.lower().replace(" ", "") in _HEADINGS["name"]
     return None if is_total or is_header else row
 
@@ -133,13 +133,22 @@ def _microseconds(path: Path, cells: list[str], separator: str) -> list[float]:
             f"{path}: the duration {shortened(cell, 30)!r} of launch {cells.index(cell) + 1:,} is "
             "not a number like the others; use the file as the profiler wrote it"
         )
-    unclear = sorted(cell for cell in distinct if "," in cell) if len(marks) > 1 else []
-    if unclear and separator != ";":
-        raise ValueError(
-            f"{path}: the duration {unclear[0]!r} may have a decimal comma or a thousands "
-            "separator; save the column without thousands separators, and with a decimal point"
-        )
-    mark = "," if unclear else marks[0]
+    mark = marks[0] if len(marks) == 1 else _usual_mark(path, distinct, separator)
     grouping = re.compile(r"[.'’\s]" if mark == "," else r"[,'’\s]")
     values = {cell: float(grouping.sub("", cell).replace(",", ".")) for cell in distinct}
     return [values.get(cell, math.nan) for cell in cells]
+
+
+def _usual_mark(path: Path, cells: set[str], separator: str) -> str:
+    """The decimal mark of cells such as 1,234 or 1.234, which could also be thousands."""
+    usual = "," if separator == ";" else "."
+    marked = sorted(cell for cell in cells if "," in cell or "." in cell)
+    # Whole numbers beside those hint at thousands, unless the file is as the profiler wrote it.
+    may_be_thousands = len(marked) < len(cells) and separator != ","
+    if marked and (may_be_thousands or usual not in marked[0]):
+        name = "comma" if "," in marked[0] else "point"
+        raise ValueError(
+            f"{path}: the duration {marked[0]!r} may have a decimal {name} or a thousands "
+            "separator; save the column with two decimals, or use the file as the profiler wrote it"
+        )
+    return usual

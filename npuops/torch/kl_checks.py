@@ -21,7 +21,7 @@ _USE_LOG_SOFTMAX = "Pass log_softmax of the model's logits, over the classes."
 def check_values(x: Array, target: Array, log_target: bool) -> tuple[list[Finding], Shape]:
     """The errors in two float arrays of one shape, and the axes that seem to hold the classes."""
     with np.errstate(all="ignore"):
-        weights = np.exp(target) if log_target else target
+        weights = _weights(x, target, log_target)
         axes = _class_axes(x, weights)
         if np.isnan(x).any() or np.isnan(target).any() or np.isposinf(x).any():
             fix = "Look upstream for an overflow, a log of a logit, or a diverged model."
@@ -34,6 +34,27 @@ def check_values(x: Array, target: Array, log_target: bool) -> tuple[list[Findin
             *_check_log_target(target, log_target),
         ]
     return findings, axes
+
+
+def unflattened(x: Array, target: Array, log_target: bool) -> tuple[Array, Array]:
+    """Distributions that were flattened into one row, as a row each. Their total counts them."""
+    if x.ndim != 1:
+        return x, target
+    with np.errstate(all="ignore"):
+        count = np.rint(_weights(x, target, log_target).sum(dtype=float))
+    if 1 < count < x.size and x.size % count == 0:
+        rows = x.reshape(int(count), -1)
+        if _are_logs(rows, (1,)).all():
+            return rows, target.reshape(rows.shape)
+    return x, target
+
+
+def _weights(x: Array, target: Array, log_target: bool) -> Array:
+    """The target's probabilities. In log space, a mask leaves a row of zeros in both arguments."""
+    if not log_target:
+        return target
+    is_masked = ((x == 0) & (target == 0)).all(-1, keepdims=True) & (x.shape[-1] > 1)
+    return np.where(is_masked, 0, np.exp(target))
 
 
 def _slack(values: Array) -> float:

@@ -293,7 +293,8 @@ class _Losses(TorchFunctionMode):
         axes: tuple[int, ...] = (len(shape) - 1,)
         if _has_values(input) and _has_values(target):
             x, y = np.broadcast_arrays(as_scores(input), as_scores(target))
-            errors, axes = kl_checks.check_values(x, y, log_target)
+            x, y = kl_checks.unflattened(x, y, log_target)
+            (errors, axes), shape = kl_checks.check_values(x, y, log_target), x.shape
         self._found(
             "kl_div", errors + kl_checks.check_reduction(input.shape, shape, axes, reduction)
         )

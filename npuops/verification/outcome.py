@@ -137,6 +137,8 @@ def judged(
     if case.dtype.kind in "iu" and actual[0].dtype == case.dtype:
         # PyTorch widens a sum of integers. The device's own kernel does not, and wraps around.
         actual, golden = (actual[0].astype(INT64),), (golden[0].astype(case.dtype).astype(INT64),)
+    if not case.size:
+        chip = None  # The result is filled in, and no arithmetic saturates it.
     allowed = limits(case, golden)
     rules = [standard] * len(golden) if standard else allowed
     comparison = compare_outputs(case, actual, golden, rules, chip)

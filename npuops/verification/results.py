@@ -96,7 +96,8 @@ class Verification(Report):
                 words = " ".join(filter(None, (what, group[0].detail, mend)))
                 blocks += ["", f"[{cause}] {count}. {words}"]
             else:
-                blocks += ["", f"[no known cause] {count}. {self._pattern(group)}"]
+                same_bug = " Mend the above first, which may clear these too." if position else ""
+                blocks += ["", f"[no known cause] {count}. {self._pattern(group)}{same_bug}"]
             if position < _GROUPS_SHOWN:
                 blocks += _example(group[0])
         if self.skipped:

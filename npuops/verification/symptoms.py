@@ -130,7 +130,9 @@ def _is_usual_call(outcome: Outcome) -> bool:
 
 def _reads_padding(failures: list[Outcome], run: Sequence[Outcome]) -> list[Outcome]:
     fitting = _most(_is_usual_call, _has_padding)(failures, run)
-    return fitting if any(outcome.case.kind == "padding" for outcome in fitting) else []
+    if not any(outcome.case.kind == "padding" for outcome in fitting):
+        return []
+    return list(filter(_has_padding, failures))
 
 
 def _within_narrow_limits(outcome: Outcome, narrow_total: bool = True) -> bool:
@@ -194,6 +196,8 @@ def _adds_little(case: Case) -> bool:
 
 def _low_precision(failures: list[Outcome], run: Sequence[Outcome]) -> list[Outcome]:
     """Rounding errors that a wide total would leave, if some show where there is no long total."""
+    if all(o.case.is_ctc and o.actual and o.accepts(o.actual[:1]) for o in failures):
+        return _rounding_errors(failures, run)  # The lattice's totals gave the right losses.
     if not any(_adds_little(outcome.case) for outcome in failures):
         return []
     fitting = _rounding_errors(failures, run)

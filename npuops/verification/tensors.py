@@ -1,6 +1,7 @@
 """To and from PyTorch, which is loaded only when a device or a .pt file asks for it."""
 
 import sys
+from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -53,6 +54,11 @@ def to_numpy(value: Any) -> Array:
     return as_array(value.cpu() if torch and isinstance(value, torch.Tensor) else value)
 
 
+def in_output_order(named: Mapping[Any, Any]) -> list[Any]:
+    """Named outputs by name, except that a loss comes first, as in (loss, grad)."""
+    return [named[name] for name in sorted(named, key=lambda name: (name != "loss", str(name)))]
+
+
 def read_tensors(path: Path) -> list[Array]:
     """The tensor in a file from torch.save, or each one of a tuple, a list or a dict."""
     require_size(path, path.stat().st_size, MOST_ARRAY_BYTES, "save it in slices")
@@ -65,7 +71,7 @@ def read_tensors(path: Path) -> list[Array]:
             f"({type(error).__name__}); save plain tensors with torch.save"
         ) from None
     if isinstance(saved, dict):
-        saved = [saved[key] for key in sorted(saved, key=str)]
+        saved = in_output_order(saved)
     tensors = saved if isinstance(saved, tuple | list) else [saved]
     if not all(isinstance(tensor, torch.Tensor) for tensor in tensors):
         raise ValueError(f"{path} holds something other than tensors; save only the outputs")

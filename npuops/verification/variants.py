@@ -8,7 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import reference
-from .._util.dtypes import EXACT, Array, arithmetic_dtype, as_dtype, float_info, rounded
+from .._util.dtypes import (
+    EXACT,
+    FLOAT16_MAX,
+    Array,
+    arithmetic_dtype,
+    as_dtype,
+    float_info,
+    rounded,
+)
 from .._util.shapes import as_dims, reduced_shape
 from ..ops.ctc_batch import check_batch, checked_labels
 from .case import Case, Outputs, as_rows
@@ -140,6 +148,9 @@ def _logsumexp_variants() -> Iterator[Variant]:
     shifts: dict[str, Callable[[Array], Any]] = {
         "the maximum of the whole array": lambda rows: rows.max(initial=-np.inf),
         "a maximum that starts from 0": lambda rows: rows.max(-1, keepdims=True, initial=0),
+        "a maximum that starts from -65504": lambda rows: rows.max(
+            -1, keepdims=True, initial=-FLOAT16_MAX
+        ),
         "the first element": lambda rows: rows[..., :1].sum(-1, keepdims=True),
         "the minimum": lambda rows: rows.min(-1, keepdims=True, initial=np.inf),
         "the mean": lambda rows: rows.sum(-1, keepdims=True) / rows.shape[-1],
@@ -168,6 +179,7 @@ _KL_DIVISORS: dict[str, Callable[[Case], float]] = {
     "the length of the first axis": lambda case: (*case.shape, 1)[0],
     "the length of the last axis": lambda case: (1, *case.shape)[-1],
     "the number of rows": lambda case: float(np.prod(case.shape[:-1])),
+    "all axes but the last": lambda case: float(np.prod(case.shape[:-1] or case.shape)),
     "the size of the input before broadcasting": lambda case: case.arrays[0].size,
     "the size of the target before broadcasting": lambda case: case.arrays[1].size,
     "the length of the target's first axis": lambda case: (*case.arrays[1].shape, 1)[0],
