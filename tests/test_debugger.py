@@ -177,9 +177,21 @@ def test_zero_padded_audio_keeps_its_times():
     audio = np.zeros((3, max(len(clip.audio.samples) for clip in CLIPS)), np.float32)
     for row, clip in zip(audio, CLIPS, strict=True):
         row[: len(clip.audio.samples)] = clip.audio.samples
-    view = debugger(call.pop("targets"), call.pop("log_probs"), audio=audio, **call).set(item=0)
-    assert view.examined.alignment.words[-2].start_seconds == pytest.approx(2.14, abs=0.02)
-    assert not view.examined.warnings
+    texts, listed = [clip.text for clip in CLIPS], [clip.emissions for clip in CLIPS]
+    for view in (
+        debugger(call.pop("targets"), call.pop("log_probs"), audio=audio, **call),
+        debugger(texts, listed, audio=audio),
+        debugger(texts, listed, audio=list(audio)),
+    ):
+        words = view.set(item=0).examined.alignment.words
+        assert words[-2].start_seconds == pytest.approx(2.14, abs=0.02)
+        assert not view.examined.warnings
+    with pytest.raises(ValueError, match="give frame_seconds"):
+        debugger(texts, iter(listed), audio=audio)
+
+
+def test_a_text_that_is_far_too_long_is_not_blamed_on_the_model():
+    assert [finding.code for finding in debugger("a " * 900).examined.findings] == ["too-short"]
 
 
 def test_what_each_word_and_suspect_plays():

@@ -202,6 +202,10 @@ def test_the_widget_listens_corrects_realigns_and_survives_a_reload(live, page):
     assert user.saves(".txt") == b"4242 2424"
     user.press("u")
     user.word("young").click()
+    with page.expect_response(lambda r: r.request.method == "PUT" and "/contents/" in r.url):
+        user.press("Control+s")  # The notebook's own shortcut still works from here.
+    user.press("a")
+    expect(page.locator(".jp-Cell")).to_have_count(2)
 
     paper = "canvas => canvas.toDataURL()"
     user.page.mouse.move(0, 0)

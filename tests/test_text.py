@@ -117,7 +117,9 @@ def test_wrong_words_between_any_punctuation_are_replaced_alone(gaps, places, ot
     assert found.apply(*found.edits) == typed(words)
 
 
-@pytest.mark.parametrize("word", ["1455", "$5", "3rd", "B52", "3.5", "молодой", "€"])
+@pytest.mark.parametrize(
+    "word", ["1455", "$5", "3rd", "B52", "3.5", "молодой", "€", "https://a.org/b?c=1", "jo@b.org"]
+)
 def test_a_word_that_cannot_be_spelled_is_timed_and_listed(word):
     found, true = review(TRUE.replace("young", word)), review(TRUE).alignment.words[6]
     timed = found.alignment.words[6]
@@ -227,6 +229,16 @@ def test_a_passage_that_cuts_a_printed_word_loses_none_of_it():
     typed = line.text.replace("2.1", "2.有国为有了这大和")
     found = ctc.review(line.emissions, typed, vocab=line.vocab)
     assert found.apply(*found.edits) == line.text
+
+
+@pytest.mark.parametrize(
+    "marked", ["<i>{}</i>", '<font color="red">{}</font>', "{}<br>", "<b><i>{}</i></b>"]
+)
+def test_markup_is_not_said_and_stays(marked):
+    true = TRUE.replace("young", marked.format("young"))
+    assert AGREES in review(true).headline
+    found = review(true.replace("young", "old"))
+    assert found.apply(*found.edits) == true
 
 
 def test_a_blurred_line_s_true_text_is_not_wrong():

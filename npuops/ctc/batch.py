@@ -19,6 +19,7 @@ from .text.layouts import read_vocabulary
 from .text.listings import read_listings
 
 _FRAMES_SHORT = 2  # By which a model's frames may end before the sound does.
+_LEAST_PADDING = 320  # Samples: a usual frame.
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,7 @@ class Source:
     sample_rate: int = 16_000
     input_length: int | None = None
     target_length: int | None = None
+    batch_frames: int | None = None  # Those of the longest item, if the audio is padded to it.
     padded: bool = False  # Whether its ids may end in padding of unknown length.
 
     def resolved(self) -> "Source":
@@ -63,7 +65,7 @@ class Source:
                 f"the input length is {length}, but there are {len(scores)} frames; "
                 "npuops.ctc.diagnose looks for the cause"
             )
-        audio, seconds = self._timed_audio(len(scores), length or len(scores))
+        audio, seconds = self._timed_audio(self.batch_frames or len(scores), length or len(scores))
         return replace(
             self,
             emissions=scores[:length],
@@ -72,6 +74,7 @@ class Source:
             frame_seconds=seconds,
             input_length=None,
             target_length=None,
+            batch_frames=None,
             padded=False,
         )
 
@@ -165,6 +168,8 @@ def sources_of(
             )
     given = {field: values for field, values in columns.values() if values is not None}
     shared |= {"vocab": None if vocab is None else read_listings(vocab), "padded": len(rows) > 1}
+    if _is_padded(columns["audio"][1]) and shared.get("frame_seconds") is None:
+        shared["batch_frames"] = _most_frames(items)
 
     def sources() -> Iterator[Source]:
         remaining = iter(items)
@@ -187,6 +192,24 @@ def _recordings(audio: Any, items: int) -> Any:
         return None
     several = isinstance(audio, list) or getattr(audio, "ndim", 0) == 2
     return audio if several and (items > 1 or len(audio) == 1) else [audio]
+
+
+def _is_padded(recordings: Any) -> bool:
+    """Whether several recordings are rows of one length, of which some end in zeros."""
+    rows = [] if recordings is None else list(recordings)
+    shapes = {tuple(getattr(row, "shape", ())) for row in rows}
+    if len(rows) < 2 or len(shapes) > 1 or len(shapes.pop()) != 1:
+        return False
+    return any(not row[-_LEAST_PADDING:].any() for row in rows)
+
+
+def _most_frames(items: Iterable[Any]) -> int:
+    if not isinstance(items, Sized) or any(isinstance(item, str | PathLike) for item in items):
+        raise ValueError(
+            "the audio is padded, and the emissions are read one at a time, so the frames' length "
+            "is unknown; give frame_seconds, such as 0.02"
+        )
+    return max((len(item) for item in items if isinstance(item, Sized)), default=0)
 
 
 def _by_key(

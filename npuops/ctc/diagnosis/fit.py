@@ -54,6 +54,8 @@ def blank_collapse(case: Case, item: Item) -> tuple[Finding, Item] | None:
     heard = len(collapse(item.best, case.blank))
     if item.lost or not item.frames or heard >= item.labels.size / 10:
         return None
+    if shortfall(item.labels, item.frames):  # No model could emit them all.
+        return None
     message = (
         f"The model emits {heard} labels where the target has {item.labels.size}: "
         "nearly every frame is blank."

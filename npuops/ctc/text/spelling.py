@@ -43,6 +43,10 @@ ABBREVIATIONS = {
     "vs": ("versus",),
 }
 _SOME_ABBREVIATION = re.compile(r"\W*[A-Z][b-df-hj-np-tv-xz]{1,3}\.\W*")  # As "Hr." or "Nr."
+# A web or mail address, which has no one way of being said.
+_ADDRESS = re.compile(
+    r"[\W_]{0,9}((?:\w{2,9}://|www\.|[\w.+-]{1,64}@\w).{0,2000}[\w/])\W*", re.ASCII
+)
 _SPOKEN_SIGNS = "&%‰+=×÷±°§@"
 _PLAIN = str.maketrans("’‘ʼ`´“”„‐‑–—−", "'''''\"\"\"-----")
 _LIGATURES = {"æ": "ae", "œ": "oe", "Æ": "AE", "Œ": "OE"}
@@ -128,6 +132,8 @@ class Speller:
             return [self._as_token(word)]
         if word in self.vocabulary.ids and SPECIAL.fullmatch(word):
             return [(Part(0, len(word), word),)]
+        if (address := _ADDRESS.fullmatch(word)) and not self.vocabulary.for_print:
+            return [(Part(*address.span(1), address[1], "unchecked"),)]
         units = [self._letters(word, *unit.span()) for unit in UNIT.finditer(word)]
         apart = tuple(part for letters in units for part in _parts(word, letters))
         if len(units) > 1 or not apart:

@@ -11,6 +11,7 @@ from .vocabulary import WILDCARD, WORD_START, Vocabulary
 Stretch = tuple[int, int]  # Of the text.
 
 _EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3})(?=[^\s*])([^*\n]*[^\s*])\1(?![\w*])")
+_TAG = re.compile(r"</?(?P<name>[A-Za-z]\w{0,20})\b[^<>\n]{0,200}>")
 _BETWEEN_BARS = re.compile(r"[^|\s](?:[^|\n]*[^|\s])?")
 _INNER_STOP = re.compile(r"\.(?= +\w|,)")
 _BROKEN_WORD = re.compile(r"[-\u00ad] *\r?\n *")
@@ -63,6 +64,8 @@ def _without_marks(text: str, speller: Speller) -> tuple[str, list[Stretch]]:
     plain = re.sub(f"[{gaps}]", " ", text)
     if bars:  # Those at the ends are not between words.
         plain = re.sub(r"^[\s|]+|(?<![\s|])[\s|]+$", lambda match: " " * len(match[0]), plain)
+    if "<" in plain and not speller.has("<"):
+        plain = _without_tags(plain)
     if WILDCARD not in plain:
         return plain, []
     if any(WILDCARD in unit.text for unit in speller.heard):
@@ -73,6 +76,14 @@ def _without_marks(text: str, speller: Speller) -> tuple[str, list[Stretch]]:
         plain = _EMPHASIS.sub(lambda match: match[0].replace(WILDCARD, _SILENT_STAR), plain)
         stars = [match.span() for match in re.finditer(r"\*+", plain)]
     return _blanked(plain, stars), stars
+
+
+def _without_tags(text: str) -> str:
+    """Markup such as <i>this</i>, as punctuation of the same length. A lone <noise> is a word."""
+    names = {"br", *(tag["name"] for tag in _TAG.finditer(text) if tag[0].startswith("</"))}
+    return _TAG.sub(
+        lambda tag: ">".rjust(len(tag[0]), "<") if tag["name"] in names else tag[0], text
+    )
 
 
 def _blanked(text: str, stretches: Sequence[Stretch]) -> str:

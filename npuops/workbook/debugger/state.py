@@ -171,6 +171,8 @@ class Debugger:
 
     def listen(self) -> Self:
         """Play what is selected, in the browser."""
+        if self.examined.source is None:
+            raise ValueError(f"there is nothing to play. {self.problem}")
         if self.examined.audio is None:
             raise ValueError("there is no sound; pass audio to debug_ctc")
         self.widget.send({"listen": True})

@@ -97,7 +97,7 @@ export class Debugger {
     this.itemRows = new Rows(ui.items, ui.rows);
 
     this.root.tabIndex = 0;
-    this.root.dataset.lmSuppressShortcuts = "true"; // Or JupyterLab would take A and D for its own.
+    this.root.dataset.lmSuppressShortcuts = ""; // Or JupyterLab would take A and D for its own.
     this.root.addEventListener("keydown", (event) => onKey(this, event));
     this.root.addEventListener(
       "transitionend",

@@ -3,6 +3,8 @@
 const DRAG_PIXELS = 4; // A press that moves less is a click.
 
 export function onKey(app, event) {
+  // JupyterLab keeps its shortcuts with Ctrl, such as the one that saves the notebook.
+  app.root.toggleAttribute("data-lm-suppress-shortcuts", !(event.ctrlKey || event.metaKey));
   if (event.isComposing) return; // Enter then chooses a character, as in typing Chinese.
   const action = (event.target === app.editor?.field ? editorKey : commandKey)(app, event);
   if (!action) return;

@@ -301,7 +301,11 @@ export class Timeline {
         from = Math.max(x, 0),
         to = Math.min(x + width, this.width);
       const middle = Math.max(clamp((from + to) / 2, half, this.width - half), free + half);
-      const fits = 2 * half < to - from + 26 && middle < to + half / 2;
+      // But never over a box that stands out, where it would pass for that word's text.
+      const next = app.scene.words[i + 1],
+        standsOut = next && (next.suspect !== null || i + 1 === app.word),
+        limit = standsOut ? Math.max(to, this.x(next.start)) + 2 : Infinity;
+      const fits = 2 * half < to - from + 26 && middle < to + half / 2 && middle + half < limit;
       if (fits || to - from > 80) {
         this.write(
           word.text,
