@@ -195,13 +195,11 @@ class _Judge:
 
         def weighed(difference: Difference) -> _Proposal:
             old, new = difference
-            outer = (
-                (trimmed(self.said, own), trimmed(self.hearing, which))
-                if old and new
-                else (own, which)
-            )
-            labels = self.hearing.label_list[between(heard, new, outer[1])]
-            gain = self.scales.gain(between(written, old, outer[0]), labels)
+            all_old, all_new = own, which
+            if old and new:
+                all_old, all_new = trimmed(self.said, own), trimmed(self.hearing, which)
+            labels = self.hearing.label_list[between(heard, new, all_new)]
+            gain = self.scales.gain(between(written, old, all_old), labels)
             return self._proposal(
                 *self._narrowed(numbers[old.start : old.stop], heard[new.start : new.stop]), gain
             )
