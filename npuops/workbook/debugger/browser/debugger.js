@@ -29,6 +29,12 @@ export class Debugger {
     listenToPointer(this);
     this.observer = new ResizeObserver(() => this.resized());
     this.observer.observe(this.timeline.canvas);
+    // A canvas has to be told of a new theme: the host's, which it notes on the page, or the system's.
+    this.hostTheme = new MutationObserver(() => this.resized());
+    for (const node of [document.documentElement, document.body])
+      this.hostTheme.observe(node, { attributes: true });
+    this.systemTheme = matchMedia("(prefers-color-scheme: dark)");
+    this.systemTheme.onchange = () => this.resized();
   }
 
   build(parent) {
@@ -99,10 +105,6 @@ export class Debugger {
     this.root.tabIndex = 0;
     this.root.dataset.lmSuppressShortcuts = ""; // Or JupyterLab would take A and D for its own.
     this.root.addEventListener("keydown", (event) => onKey(this, event));
-    this.root.addEventListener(
-      "transitionend",
-      (event) => event.target === this.root && this.resized(),
-    );
     parent.append(this.root);
   }
 
@@ -125,6 +127,8 @@ export class Debugger {
     this.player.stop();
     this.player.context?.close();
     this.observer.disconnect();
+    this.hostTheme.disconnect();
+    this.systemTheme.onchange = null;
   }
 
   // What Python says.
