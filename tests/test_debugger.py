@@ -182,12 +182,15 @@ def test_zero_padded_audio_keeps_its_times():
         debugger(call.pop("targets"), call.pop("log_probs"), audio=audio, **call),
         debugger(texts, listed, audio=audio),
         debugger(texts, listed, audio=list(audio)),
+        debugger(texts, [logits[None] for logits in listed], audio=audio),
+        debugger(texts, [listed[0], np.array(3.0), listed[2]], audio=audio),
     ):
         words = view.set(item=0).examined.alignment.words
         assert words[-2].start_seconds == pytest.approx(2.14, abs=0.02)
         assert not view.examined.warnings
-    with pytest.raises(ValueError, match="give frame_seconds"):
-        debugger(texts, iter(listed), audio=audio)
+    for without_longest in (iter(listed), [*listed[:2], None]):
+        with pytest.raises(ValueError, match="give frame_seconds"):
+            debugger(texts, without_longest, audio=audio)
 
 
 def test_a_text_that_is_far_too_long_is_not_blamed_on_the_model():

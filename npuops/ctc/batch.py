@@ -168,8 +168,8 @@ def sources_of(
             )
     given = {field: values for field, values in columns.values() if values is not None}
     shared |= {"vocab": None if vocab is None else read_listings(vocab), "padded": len(rows) > 1}
-    if _is_padded(columns["audio"][1]) and shared.get("frame_seconds") is None:
-        shared["batch_frames"] = _most_frames(items)
+    if _is_padded(given.get("audio")) and shared.get("frame_seconds") is None:
+        shared["batch_frames"] = _most_frames(items, given["audio"])
 
     def sources() -> Iterator[Source]:
         remaining = iter(items)
@@ -200,16 +200,28 @@ def _is_padded(recordings: Any) -> bool:
     shapes = {tuple(getattr(row, "shape", ())) for row in rows}
     if len(rows) < 2 or len(shapes) > 1 or len(shapes.pop()) != 1:
         return False
-    return any(not row[-_LEAST_PADDING:].any() for row in rows)
+    return any(map(_ends_in_zeros, rows))
 
 
-def _most_frames(items: Iterable[Any]) -> int:
-    if not isinstance(items, Sized) or any(isinstance(item, str | PathLike) for item in items):
+def _ends_in_zeros(samples: Any) -> bool:
+    return not samples[-_LEAST_PADDING:].any()
+
+
+def _most_frames(items: Iterable[Any], recordings: Any) -> int:
+    """The frames of the longest item, to which the others' sound is padded."""
+    at_hand = items if isinstance(items, Sized) else [None] * len(recordings)
+    lengths, lacks_longest = [], False
+    for item, samples in zip(at_hand, recordings, strict=True):
+        try:
+            lengths.append(len(item_scores(item)))
+        except (TypeError, ValueError):  # A path, or an item that will say what is wrong with it.
+            lacks_longest = lacks_longest or not _ends_in_zeros(samples)
+    if lacks_longest or not lengths:
         raise ValueError(
-            "the audio is padded, and the emissions are read one at a time, so the frames' length "
-            "is unknown; give frame_seconds, such as 0.02"
+            "the audio is padded, and the longest item's emissions are not at hand as an array, "
+            "so the frames' length is unknown; give frame_seconds, such as 0.02"
         )
-    return max((len(item) for item in items if isinstance(item, Sized)), default=0)
+    return max(lengths)
 
 
 def _by_key(
