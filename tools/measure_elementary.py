@@ -18,6 +18,7 @@ FUNCTIONS = {
     "log": (np.log, lambda x: x == x),
     "fast_log1p": (np.log1p, lambda x: (x >= 1e-30) & (x <= 2)),
     "fast_exp": (np.exp, lambda x: (x >= -1) & (x <= 2)),
+    "flushed_exp": (np.exp, lambda x: (x >= -1) & (x <= 2)),
 }
 
 

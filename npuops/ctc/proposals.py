@@ -292,9 +292,6 @@ class _Judge:
         yield self._proposal(covered, heard, Gain(-undone.nats, undone.frames))
 
     def _proposal(self, old: range, new: Sequence[Timed], gain: Gain) -> _Proposal:
-        return _Proposal(self._edit(old, new, gain), old, new, gain)
-
-    def _edit(self, old: range, new: Sequence[Timed], gain: Gain) -> Edit:
         """An edit that puts heard units in the place of some parts."""
         transcript, frames = self.alignment.transcript, self.alignment.timing.part_frames
         edges = frames[old.start : old.stop].ravel().tolist()
@@ -318,9 +315,10 @@ class _Judge:
         guessed = len(old) <= 2 and any(self.parts[i].role == "guessed" for i in old)
         verdict = self.scales.verdict(gain, guessed)
         heard = joined([Unit(unit.text, 0, 0, unit.spaced) for unit in new])
-        return Edit(
+        edit = Edit(
             kind, index, typed, heard, gain.nats, verdict, count, min(edges), max(edges), change
         )
+        return _Proposal(edit, old, new, gain)
 
     def _typed(self, first: int, last: int) -> str:
         """Some written parts as they were typed. Whole words come with their punctuation."""
