@@ -49,11 +49,12 @@ def read_text(path: Path, keep_line_ends: bool = False) -> str:
     return text if keep_line_ends else text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_lines(path: Path) -> Iterator[str]:
-    """The lines of such a file, one by one, so that its size needs no limit."""
+def read_lines(path: Path, errors: str = "strict") -> Iterator[str]:
+    """Yield the lines of a file in UTF-8 or UTF-16, with their ends. `errors` is as for `open`."""
     with path.open("rb") as file:
         try:
-            yield from io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]))
+            encoding = json.detect_encoding(file.peek(4)[:4])
+            yield from io.TextIOWrapper(file, encoding, errors, newline="")
         except UnicodeDecodeError:
             raise ValueError(f"{path} is not UTF-8 text; {_AS_UTF8}") from None
 

@@ -15,11 +15,11 @@ from tqdm.auto import tqdm
 
 from .._util.files import as_json, write_whole
 from .._util.report import Block, Report, Table, plural, shortened
+from .._util.tables import as_csv
 from .alignment import Alignment
 from .batch import Source, sources_of
 from .decode import shortfall
 from .edits import review_alignment
-from .io.tables import as_csv
 from .proposals import Edit
 from .text.listings import Vocab
 from .text.script import UNIT

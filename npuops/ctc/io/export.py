@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..._util.files import write_whole
+from ..._util.tables import as_csv
 from ..text.script import bare
 from ..text.vocabulary import run_together
 from .subtitles import as_srt, as_vtt, frame_seconds
-from .tables import as_csv
 
 if TYPE_CHECKING:
     from ..alignment import Alignment

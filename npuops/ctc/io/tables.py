@@ -1,11 +1,8 @@
 """Delimited text, as programs and spreadsheets save it."""
 
 import csv
-import io
 import re
-from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -17,29 +14,9 @@ _EVEN_STEPS = 0.1  # How far rounding may move the steps of a column of times.
 _MOSTLY = 0.9
 _PREFIX = re.compile(r"[^\W\d]+?[_ ]|[^\W\d]+(?=\d)")  # As in "p_A" or "class0".
 _SEPARATORS = ";\t|,"
-_QUOTED = re.compile(r'"((?:[^"]|"")+)"')
 _NO_CLASS = re.compile(
     r"|(frame|time|index|idx|row|step|start|end|sec|argmax|pred|best|max|unnamed).*", re.IGNORECASE
 )
-
-
-def unquoted(cell: str) -> str:
-    """A cell as a spreadsheet would show it."""
-    quoted = _QUOTED.fullmatch(cell)
-    return quoted[1].replace('""', '"') if quoted else cell
-
-
-def as_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    """A table that a spreadsheet opens with its text as text."""
-
-    def cell(value: Any) -> Any:
-        formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{value}" if formula else value
-
-    out = io.StringIO()
-    csv.writer(out).writerows([header, *([*map(cell, row)] for row in rows)])
-    text = out.getvalue()
-    return text if text.isascii() else f"\ufeff{text}"  # Excel needs the mark.
 
 
 def read_scores_table(path: Path) -> tuple[Array, list[str] | None]:

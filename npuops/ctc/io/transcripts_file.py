@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._util.files import read_text
-from .tables import unquoted
+from ..._util.tables import unquoted
 
 # The likeliest first, as Kaldi, WeNet, NeMo, Common Voice and Hugging Face name them.
 _ID_NAMES = (

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._util.files import read_json, read_text
-from .tables import unquoted
+from ..._util.tables import unquoted
 
 # One separator has to fit every line, since any of them can be a token too.
 _SEPARATORS = (", ", "; ", ": ", "\t", ",", ";", " ")
