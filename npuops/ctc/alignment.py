@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -143,6 +143,18 @@ class Alignment(Report):
         """The CTC loss over all paths, with each wildcard read as the model heard it."""
         return max(0.0, loss_of(self.log_probs, self.spelled.labels, self.blank))
 
+    @cached_property
+    def forced_loss(self) -> float:
+        """The loss of the text as it was typed, with no passage left out."""
+        parts = self.transcript.parts
+        if all(part.spoken and part.role != "untranscribed" for part in parts):
+            return self.loss
+        text, vocab = self.transcript.text, self.vocabulary.tokens
+        try:
+            return align(self.log_probs, text, vocab=vocab, blank=self.blank, strict=True).loss
+        except ValueError:
+            return math.inf
+
     @property
     def disagrees(self) -> bool:
         """Whether the model finds most of the labels unlikely."""
@@ -221,6 +233,7 @@ def align(
     blank: int | None = None,
     frame_seconds: float | None = None,
     spoken: Mapping[str, str] | None = None,
+    ignore: Iterable[str] | None = None,
     strict: bool = False,
     progress: bool = True,
 ) -> Alignment:
@@ -242,6 +255,8 @@ def align(
         The time from one frame to the next, for spans in seconds.
     spoken : mapping, optional
         How some text is said, as in ``{"1984": "nineteen eighty four"}``.
+    ignore : iterable of str, optional
+        Words that are left out of the text, such as ``["um", "uh"]``.
     strict : bool
         Force all of the text onto all of the speech. By default, passages that nobody read are
         left out, and speech that has no text is absorbed.
@@ -263,6 +278,7 @@ def align(
     'HE WAS NOT'
     """
     seconds = _checked_seconds(frame_seconds)
+    spoken = {**dict.fromkeys(ignore or (), ""), **(spoken or {})} if ignore else spoken
     given, read = as_text_or_row(transcript), read_emissions(emissions)
     frames, classes = read.log_probs.shape
     vocabulary = read_vocabulary(vocab, classes, blank, np.delete(read.best, read.empty), given)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -56,6 +56,25 @@ class Review(Report):
             for word in self.alignment.words
             if word.heard is not None and (stars or word.text.strip("*"))
         )
+
+    @property
+    def verdict(self) -> str:
+        """The verdict on the whole text: "wrong", "check", "unchecked", "unsure" or "ok"."""
+        found = {edit.verdict for edit in self.edits} | {"unsure" if self.unsure else "ok"}
+        found |= {"unchecked"} if self.unchecked else set()
+        return next(v for v in ("wrong", "check", "unchecked", "unsure", "ok") if v in found)
+
+    @property
+    def reference(self) -> list[str]:
+        """The words of the text, in the model's letters."""
+        parts, heard = self.alignment.transcript.parts, self.alignment.timing.part_heard
+        written = [(i, p) for i, p in enumerate(parts) if p.role != "untranscribed"]
+        return [word for i, part in written for word in (heard.get(i) or part.key).split()]
+
+    @property
+    def hypothesis(self) -> list[str]:
+        """The words of the model's greedy decoding."""
+        return [unit.text for unit in self.alignment.transcript.heard]
 
     @property
     def headline(self) -> str:
@@ -119,13 +138,14 @@ def review(
     vocab: Vocab | None,
     blank: int | None = None,
     spoken: Mapping[str, str] | None = None,
+    ignore: Iterable[str] | None = None,
     strict: bool = False,
 ) -> Review:
     """Compare a transcript with what the model heard.
 
     Parameters
     ----------
-    emissions, transcript, vocab, blank, spoken, strict
+    emissions, transcript, vocab, blank, spoken, ignore, strict
         As for `align`.
 
     Returns
@@ -145,7 +165,7 @@ def review(
     'He was not an ill-disposed young man.'
     """
     return review_alignment(
-        align(emissions, transcript, vocab=vocab, blank=blank, spoken=spoken, strict=strict)
+        align(emissions, transcript, vocab=vocab, blank=blank, spoken=spoken, ignore=ignore, strict=strict)
     )
 
 
