@@ -1,6 +1,13 @@
-"""A batch as its items, whether it came as lists, padded, or with its labels in one row."""
+"""The one parser of CTC batches: lists of items, padded arrays, or all labels in one row.
 
-from collections.abc import Sequence
+`split_batch` takes a batch apart, for the tools that work item by item. `as_padded_scores` and
+`as_labels` put lists together, for the loss. Both directions follow the same rules.
+"""
+
+import math
+from collections.abc import Iterable, Sequence, Sized
+from dataclasses import dataclass
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -9,30 +16,60 @@ from .arrays import Spec, as_array
 from .dtypes import INT64, Array
 
 
-def _is_row(value: Any) -> bool:
-    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
+class LengthError(ValueError):
+    """Lengths, or numbers of items, that do not suit the arrays."""
 
 
-def _rank(value: Any) -> int:
-    """The number of axes, even of lists whose rows differ in length."""
-    if isinstance(value, list | tuple):
-        return 1 + (_rank(value[0]) if value else 0)
-    return int(getattr(value, "ndim", 0))
+@dataclass(frozen=True, eq=False)
+class SplitBatch:
+    """A batch with one entry for each item. No entry has been checked, or cut to its length."""
+
+    emissions: Iterable[Any]  # Arrays or what stands in for them. An iterator is left unread.
+    targets: list[Any]  # Texts, or rows of tokens or ids.
+    input_lengths: list[int] | None
+    target_lengths: list[int] | None
+    array: Array | None  # The emissions as they were given, if that was as one array.
+
+    def require_one_each(self, **others: Any) -> None:
+        """Raise unless these arguments, and any others by name, have an entry for each target."""
+        own = {"input_lengths": self.input_lengths, "target_lengths": self.target_lengths}
+        for name, values in {"emissions": self.emissions, **own, **others}.items():
+            if isinstance(values, Sized) and len(values) != len(self.targets):
+                raise LengthError(
+                    f"there are {len(self.targets)} transcripts, but {name} has {len(values)} "
+                    "items; give one of each per item"
+                )
 
 
-def is_listed(emissions: Any, items: int, frames_first: bool = False) -> bool:
-    """Whether emissions are a list with a (T, C) array for each item, and not one of frames.
+def split_batch(
+    emissions: Any, targets: Any, input_lengths: Any = None, target_lengths: Any = None
+) -> SplitBatch:
+    """Take a batch apart. A fault in a single item does not raise here.
 
-    Where there are as many frames as items it could be either, and `frames_first` decides.
+    Emissions are one item, a list or an iterator of items, (T, N, C), or else (N, T, C). In a
+    list, a path, an exception or a missing value may stand in for an item or a target.
     """
-    if not isinstance(emissions, list | tuple) or all(_rank(item) < 2 for item in emissions):
-        return False
-    could_be_frames = all(_is_row(item) and len(item) == items for item in emissions)
-    return not could_be_frames or (len(emissions) == items and not frames_first)
+    frames = _lengths(input_lengths, "input_lengths")
+    counts = _lengths(target_lengths, "target_lengths")
+    if isinstance(targets, Iterable) and not hasattr(targets, "__getitem__"):
+        targets = list(targets)
+    array = None
+    if not isinstance(emissions, str | PathLike):
+        rows = _target_rows(targets, counts, batched=True)
+        is_stream = isinstance(emissions, Iterable) and not _is_row(emissions)
+        if (is_stream and not hasattr(emissions, "shape")) or _is_listed(emissions, len(rows)):
+            return SplitBatch(emissions, rows, frames, counts, None)
+        emissions = array = as_array(emissions)
+        if array.ndim == 3:
+            time_first = array.shape[1] == len(rows)  # PyTorch's order, where both would fit.
+            items = array.swapaxes(0, 1) if time_first else array
+            return SplitBatch(items, rows, frames, counts, array)
+    rows = _target_rows(targets, counts, batched=False)
+    return SplitBatch([emissions], rows, frames, counts, array)
 
 
-def item_scores(item: Any) -> Array:
-    """One item's emissions as (T, C). A batch of one will do."""
+def item_scores(item: Any, length: int | None = None) -> Array:
+    """Return one item's emissions as (T, C), cut to a length. A batch of one will do."""
     try:
         scores = as_array(item)
     except ValueError:
@@ -41,39 +78,67 @@ def item_scores(item: Any) -> Array:
         scores = scores.squeeze(scores.shape.index(1))
     if scores.ndim != 2 or not scores.size:
         raise ValueError(f"emissions has shape {scores.shape}; pass one item, as (frames, classes)")
-    return scores
+    if length is not None and not 0 < length <= len(scores):
+        raise LengthError(
+            f"the input length is {length}, but there are {len(scores)} frames; "
+            "npuops.ctc.diagnose looks for the cause"
+        )
+    return scores[:length]
 
 
-def padded(items: Sequence[Array]) -> Array:
-    """Arrays of (T, ...) as one of (T, N, ...), with zeros after the shorter ones."""
-    shape = max(map(len, items)), len(items), *items[0].shape[1:]
-    batch = np.zeros(shape, np.result_type(*{item.dtype for item in items}))
-    for number, item in enumerate(items):
-        if item.shape[1:] != shape[2:]:
-            raise ValueError(
-                f"item {number} has shape {item.shape}, and item 0 has {items[0].shape}; "
-                "give all items the same classes"
-            )
-        batch[: len(item), number] = item
-    return batch
+def item_labels(row: Any, length: int | None = None, blank: int | None = None) -> Array:
+    """Return one item's tokens or ids, cut to a length.
+
+    Without a length, a final run of negative ids and of `blank` is taken for padding.
+    """
+    labels = as_labels(row)
+    if length is not None and not 0 <= length <= labels.size:
+        raise LengthError(
+            f"the target length is {length}, but the row holds {labels.size} labels; "
+            "npuops.ctc.diagnose looks for the cause"
+        )
+    if labels.ndim != 1:
+        return labels
+    if length is None and labels.dtype.kind in "iuf":
+        length = len(np.trim_zeros((labels >= 0) & (labels != blank), "b"))
+    return labels[:length]
+
+
+def is_missing(value: Any) -> bool:
+    """Tell None, and the NaN that pandas puts for an empty cell."""
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def whole_numbers(values: Array, name: str) -> Array:
+    """Return an array as int64. Floats pass if they hold whole numbers."""
+    if values.dtype.kind in "iub":
+        return values.astype(INT64, copy=False)
+    if values.dtype.kind != "f":
+        raise TypeError(f"{name} has dtype {values.dtype}, which holds no integers; pass integers")
+    broken = ~(np.abs(values.astype(float)) < 2.0**62) | (values != np.round(values))
+    if broken.any():
+        raise ValueError(
+            f"{name} holds {values[broken][0]}, which is not a whole number; pass integers"
+        )
+    return values.astype(INT64)
 
 
 def as_padded_scores(log_probs: Any, input_lengths: Any) -> Array:
-    """The loss's first argument as an array, even if it is a list with one for each item."""
-    if not isinstance(log_probs, list | tuple):
-        return as_array(log_probs)
-    if not is_listed(log_probs, as_array(input_lengths).size, frames_first=True):
-        return as_array(log_probs)
-    return padded(_long_enough(list(map(item_scores, log_probs)), input_lengths, "log_probs"))
+    """Return the loss's first argument as an array, even if it is a list of items."""
+    if isinstance(log_probs, list | tuple) and log_probs:
+        lengths = input_lengths if isinstance(input_lengths, Spec) else as_array(input_lengths)
+        if _is_listed(log_probs, lengths.size):
+            return _padded(list(map(item_scores, log_probs)), lengths, "log_probs")
+    return as_array(log_probs)
 
 
 def as_labels(targets: Any, target_lengths: Any = None) -> Array:
-    """Targets as an array. Rows that differ in length are padded, if there are lengths for them."""
+    """Return targets as an array. Rows that differ in length are padded, if they have lengths."""
     if not isinstance(targets, list | tuple):
         return as_array(targets)
     ragged = all(map(_is_row, targets)) and len(set(map(len, targets))) > 1
     if ragged and target_lengths is not None:
-        return padded(_long_enough(list(map(as_labels, targets)), target_lengths, "targets")).T
+        return _padded(list(map(as_labels, targets)), target_lengths, "targets").T
     try:
         array = as_array(targets)
     except ValueError:
@@ -83,48 +148,108 @@ def as_labels(targets: Any, target_lengths: Any = None) -> Array:
     return array if array.size else array.astype(INT64)
 
 
-def _long_enough(items: list[Array], lengths: Any, name: str) -> list[Array]:
-    """No length may reach into the padding that is about to be added."""
+def _padded(items: Sequence[Array], lengths: Any, name: str) -> Array:
+    """Stack arrays of (T, ...) as (T, N, ...), with zeros that no length may reach into."""
     wanted = [] if isinstance(lengths, Spec) else as_array(lengths).ravel().tolist()
-    for number, (item, length) in enumerate(zip(items, wanted, strict=False)):
-        if length > len(item):
+    shape = max(map(len, items)), len(items), *items[0].shape[1:]
+    batch = np.zeros(shape, np.result_type(*{item.dtype for item in items}))
+    for number, item in enumerate(items):
+        if item.shape[1:] != shape[2:]:
             raise ValueError(
-                f"the items of {name} differ in length, and item {number} has {len(item)} where "
-                f"its length says {length}; give each its own length"
+                f"item {number} has shape {item.shape}, and item 0 has {items[0].shape}; "
+                "give all items the same classes"
             )
-    return items
+        if number < len(wanted) and wanted[number] > len(item):
+            raise LengthError(
+                f"the items of {name} differ in length, and item {number} has {len(item)} where "
+                f"its length says {wanted[number]}; give each its own length"
+            )
+        batch[: len(item), number] = item
+    return batch
 
 
-def target_rows(targets: Any, counts: Array | None, batched: bool) -> tuple[list[Any], bool]:
-    """Each item's text or row of labels, padding included; and whether they came in one row.
+def _lengths(lengths: Any, name: str) -> list[int] | None:
+    try:
+        return None if lengths is None else whole_numbers(as_array(lengths).ravel(), name).tolist()
+    except (TypeError, ValueError) as error:
+        raise LengthError(str(error)) from None
+
+
+def _is_row(value: Any) -> bool:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
+
+
+def _rank(value: Any) -> int:
+    """Count the axes, even of lists whose rows differ in length."""
+    if isinstance(value, list | tuple):
+        return 1 + (_rank(value[0]) if value else 0)
+    return int(getattr(value, "ndim", 0))
+
+
+def _is_listed(emissions: Any, items: int) -> bool:
+    """Tell a list with an entry for each item from a list of frames.
+
+    With as many frames as items, a list of arrays holds items, and nested lists are (T, N, C).
+    """
+    if not isinstance(emissions, list | tuple):
+        return False
+    if not emissions or any(isinstance(item, str) or _stands_in(item) for item in emissions):
+        return True
+    if all(_rank(item) < 2 for item in emissions):
+        return False
+    could_be_frames = all(_is_row(item) and len(item) == items for item in emissions)
+    return not could_be_frames or (len(emissions) == items and hasattr(emissions[0], "shape"))
+
+
+def _stands_in(value: Any) -> bool:
+    return isinstance(value, PathLike | Exception) or is_missing(value)
+
+
+def _target_rows(targets: Any, counts: list[int] | None, batched: bool) -> list[Any]:
+    """Return each item's text or row of labels, padding included.
 
     A list of strings is a text for each item of a batch, and else one item's tokens.
     """
-    if isinstance(targets, str | bytes):
-        return [targets], False
-    if not isinstance(targets, list | tuple):
+    if not isinstance(targets, str | bytes | list | tuple):
         targets = as_array(targets)
         if targets.ndim not in (1, 2) and not (targets.ndim == 0 and targets.dtype.kind in "US"):
             raise ValueError(f"targets has shape {targets.shape}; pass (N, S), or one row")
         targets = targets.tolist() if targets.dtype.kind in "OUS" else targets
-        if isinstance(targets, str | bytes):
-            return [targets], False
-    texts = batched and any(isinstance(row, str | bytes) for row in targets)
-    if texts or getattr(targets, "ndim", 1) == 2 or any(map(_is_row, targets[:1])):
-        return list(targets), False
+    if isinstance(targets, str | bytes):
+        return [targets]
+    if batched and isinstance(targets, list | tuple):
+        texts = any(isinstance(row, str | bytes) or _stands_in(row) for row in targets)
+        if texts or not (targets or counts):
+            return list(targets)
+    if _rank(targets) >= 2:
+        return list(targets)
     labels = as_labels(targets)
     if counts is None or len(counts) == 1:
-        return [labels], True
-    if counts.sum() != len(labels) or counts.min(initial=0) < 0:
-        raise ValueError(
-            f"target_lengths add up to {counts.sum()}, but there are {len(labels)} labels; "
+        return [labels]
+    if sum(counts) != len(labels) or min(counts, default=0) < 0:
+        raise LengthError(
+            f"target_lengths add up to {sum(counts)}, but there are {len(labels)} labels; "
             "concatenate the labels without padding"
         )
-    return np.split(labels, counts.cumsum()[:-1]), False
+    return np.split(labels, np.cumsum(counts, dtype=int)[:-1])
+
+
+# What ctc/batch.py and diagnosis/ call until they use `split_batch`.
+def is_listed(emissions: Any, items: int) -> bool:
+    return any(map(_is_row, emissions if isinstance(emissions, list | tuple) else ())) and (
+        _is_listed(emissions, items)
+    )
+
+
+def padded(items: Sequence[Array]) -> Array:
+    return _padded(items, [], "")
+
+
+def target_rows(targets: Any, counts: Array | None, batched: bool) -> tuple[list[Any], bool]:
+    lengths = None if counts is None else counts.tolist()
+    rows = _target_rows(targets, lengths, batched) or _target_rows(targets, lengths, False)
+    return rows, len(rows) == 1 and _rank(targets) == 1
 
 
 def unpadded_length(row: Array, blank: int | None) -> int:
-    """The number of labels before a final run of blanks or negative ids."""
-    if row.dtype.kind not in "iuf":
-        return len(row)
-    return len(np.trim_zeros((row >= 0) & (row != blank), "b"))
+    return len(item_labels(row, None, blank))

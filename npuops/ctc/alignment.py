@@ -20,13 +20,13 @@ from .._util.dtypes import Array
 from .._util.report import Block, Report, Table, nats, plural, shortened
 from ..ops.ctc_batch import require_room
 from .decode import shortfall
-from .emissions import Emissions, Kind, read_emissions
+from .emissions import Emissions, Kind
 from .forward_backward import loss_of
 from .hearing import Hearing
 from .io.export import save
 from .passages import fit_to_recording
+from .reading import read_input
 from .spans import Span, Timing
-from .text.layouts import read_vocabulary
 from .text.listings import Vocab
 from .text.transcript import Transcript, as_text_or_row, read_transcript
 from .text.vocabulary import Vocabulary
@@ -279,10 +279,9 @@ def align(
     """
     seconds = _checked_seconds(frame_seconds)
     spoken = {**dict.fromkeys(ignore or (), ""), **(spoken or {})} if ignore else spoken
-    given, read = as_text_or_row(transcript), read_emissions(emissions)
-    frames, classes = read.log_probs.shape
-    vocabulary = read_vocabulary(vocab, classes, blank, np.delete(read.best, read.empty), given)
-    read = read.with_blank(vocabulary.blank)
+    given = as_text_or_row(transcript)
+    read, vocabulary = read_input(emissions, given, vocab, blank)
+    frames = len(read.log_probs)
     hearing = Hearing.of(read.best, vocabulary.blank)
     spelled, astray = read_transcript(given, vocabulary, read.best, spoken), np.zeros(frames, bool)
     if isinstance(given, str):

@@ -165,7 +165,15 @@ def review(
     'He was not an ill-disposed young man.'
     """
     return review_alignment(
-        align(emissions, transcript, vocab=vocab, blank=blank, spoken=spoken, ignore=ignore, strict=strict)
+        align(
+            emissions,
+            transcript,
+            vocab=vocab,
+            blank=blank,
+            spoken=spoken,
+            ignore=ignore,
+            strict=strict,
+        )
     )
 
 

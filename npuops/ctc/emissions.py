@@ -32,6 +32,7 @@ class Emissions:
     best: Array  # Each frame's likeliest class.
     empty: Array  # The frames that held only padding.
     notes: tuple[str, ...] = ()
+    reversed: bool = False  # Whether the frames were put in the opposite order to suit the text.
 
     @cached_property
     def top(self) -> Array:

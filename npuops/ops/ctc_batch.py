@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._util.arrays import Spec, as_array, described
-from .._util.dtypes import INT64, Array
+from .._util.batches import whole_numbers as whole_numbers
+from .._util.dtypes import Array
 from .._util.shapes import Shape, as_int
 
 MOST_CELLS = 2**30  # The largest lattice that is kept in memory: 8 GiB of float64.
@@ -29,20 +30,6 @@ class Batch:
         """The arguments that every CTC kernel starts with."""
         batched = log_probs if self.batched else log_probs[:, None]
         return batched, labels, self.input_lengths, self.target_lengths, self.blank
-
-
-def whole_numbers(values: Array, name: str) -> Array:
-    """An array as int64. Floats pass if they hold whole numbers."""
-    if values.dtype.kind in "iub":
-        return values.astype(INT64, copy=False)
-    if values.dtype.kind != "f":
-        raise TypeError(f"{name} has dtype {values.dtype}, which holds no integers; pass integers")
-    broken = ~(np.abs(values.astype(float)) < 2.0**62) | (values != np.round(values))
-    if broken.any():
-        raise ValueError(
-            f"{name} holds {values[broken][0]}, which is not a whole number; pass integers"
-        )
-    return values.astype(INT64)
 
 
 def _lengths(value: Any, name: str, shape: Shape, assumed: Any) -> Array:
