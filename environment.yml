@@ -10,7 +10,7 @@ dependencies:
   - matplotlib-base>=3.11
   - ml_dtypes>=0.5
   - numba>=0.61
-  - numpy>=2.0
+  - numpy>=1.26.2
   - pillow>=10.0
   - pysoundfile>=0.12.1
   - rapidfuzz>=3.9
