@@ -1,5 +1,6 @@
 """Threads, processes, memory, other CPUs, and what an import costs."""
 
+import math
 import multiprocessing
 import os
 import subprocess
@@ -90,6 +91,66 @@ def test_a_large_result_is_freed_at_once_so_that_the_next_call_reuses_it():
     for _ in range(20):
         memory = weakref.ref(npuops.reciprocal(x).base)
         assert memory() is None
+
+
+def test_no_thread_holds_an_input_once_the_call_has_returned(tmp_path):
+    """In a new process, so that the first call also compiles."""
+    code = """
+import mmap, numpy as np, npuops
+calls = [
+    lambda m: npuops.sum(np.frombuffer(m, "f4")),
+    lambda m: npuops.reciprocal(np.frombuffer(m, "f4")[::-2]),
+    lambda m: npuops.reciprocal(np.frombuffer(m, "f8")[:8]),
+    lambda m: npuops.ctc_loss(
+        np.frombuffer(m, "f4").reshape(256, 64, 64), np.frombuffer(m, "i8")[:640], [256] * 64,
+        [10] * 64, blank=1,
+    ),
+]
+for call in calls:
+    for _ in range(50):
+        with mmap.mmap(-1, 1 << 22) as m:  # Closing raises BufferError while there is a view.
+            call(m)
+print("closed")
+"""
+    assert python(code, NPUOPS_NUM_THREADS="4", NUMBA_CACHE_DIR=str(tmp_path)) == "closed"
+
+
+@posix_only
+def test_ctrl_c_stops_the_loss_of_a_day_of_frames():
+    """Uninterrupted, it would take hours, and the alarm would end the process."""
+    code = """
+import os, signal, threading, numpy as np, npuops
+signal.signal(signal.SIGINT, signal.default_int_handler)
+x, labels = np.zeros((4_000_000, 3), np.float32), np.arange(1_000_000) % 2 + 1
+npuops.ctc_loss(x[:9], labels[:2], 9, 2)
+signal.alarm(60)
+threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    npuops.ctc_loss(x, labels, len(x), len(labels))
+except KeyboardInterrupt:
+    print(npuops.ctc_loss(x[:1], labels[:1], 1, 1))
+"""
+    assert python(code) == "0.0"
+
+
+def test_a_batch_that_takes_several_rounds_gives_each_item_s_own_result(rng):
+    frames, counts = [3000, 0, 2500, 2999] * 12, [1200, 0, 900, 1] * 12
+    x = np.broadcast_to(np.log(rng.dirichlet(np.ones(8), (3000, 1))), (3000, 48, 8))
+    labels = np.broadcast_to(rng.integers(1, 8, 1200), (48, 1200))
+    losses, grad = npuops.ctc_loss_and_grad(x, labels, frames, counts, reduction="none")
+    for item in range(4):
+        sizes = frames[item], counts[item]
+        loss, alone = npuops.ctc_loss_and_grad(x[:, 0], labels[0, : sizes[1]], *sizes, 0, "none")
+        assert (losses[item::4] == loss).all()
+        assert (grad[:, item::4] == alone[:, None]).all()
+
+
+def test_a_loss_that_takes_several_rounds_counts_every_path():
+    frames, labels = 30_000, 3000
+    uniform = np.broadcast_to(-np.log(3), (frames, 3))
+    loss = npuops.ctc_loss(uniform, np.arange(labels) % 2 + 1, frames, labels, reduction="sum")
+    paths = math.comb(frames + labels, 2 * labels)  # For labels without repeats.
+    assert loss == pytest.approx(frames * math.log(3) - math.log(paths), rel=1e-10)
 
 
 def test_oversized_lattices_are_refused_before_they_are_allocated():

@@ -1,5 +1,6 @@
 """The CTC loss of a batch, its log-alpha, and its gradient. `lattice.py` has the rule."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,9 @@ from .lattice import Arrivals, all_paths, band, begin, emit, half_row, merging
 
 _CELLS_PER_TASK = 1 << 14  # Fewer lattice cells are not worth a thread.
 _TASKS_PER_THREAD = 8  # Several, so that a thread that finishes early finds more to do.
-_MOST_KEPT_CELLS = 1 << 28  # What all threads' alphas may hold together.
+_MAX_KEPT_CELLS = 1 << 28  # What all threads' alphas may hold together.
+# Python sees Ctrl-C only between kernel calls, so a long job runs in rounds of about 0.1 s.
+_CELLS_PER_ROUND = 1 << 26
 
 _merge = merging(all_paths)
 
@@ -53,6 +56,11 @@ class _Batch(NamedTuple):
     rows: Array  # Each task's row of the lattice,
     spellings: Array  # and its spelling.
     nll: Array
+
+    def rounds(self, frames: int, cells: int) -> range:
+        """Where each round starts in a task's work, given the most frames and cells of an item."""
+        items = math.ceil(self.nll.size / len(self.rows))
+        return range(0, items * (frames + 1) * cells, _CELLS_PER_ROUND)
 
 
 class _Item(NamedTuple):
@@ -95,13 +103,26 @@ def _nll(row: Array, x: Array, labels: int) -> float:
 
 
 @helper
-def _loss_task(task: int, batch: _Batch, log_alpha: Array, frames: int, width: int) -> None:
+def _in_round(start: int, steps: int, cells: int) -> range:
+    """Which steps of a loop belong to the round that starts `start` cells into that loop."""
+    return range(max(0, start // cells), min(steps, (start + _CELLS_PER_ROUND) // cells))
+
+
+@helper
+def _loss_task(
+    task: int, start: int, batch: _Batch, log_alpha: Array, frames: int, width: int
+) -> None:
+    """One round of a task. Its row keeps the state from one round to the next."""
     row, spelling, keeps_alpha = batch.rows[task], batch.spellings[task], log_alpha.size > 0
     for column in range(task, batch.nll.size, len(batch.rows)):
         item = _item(batch, column)
         half, count = half_row(item.labels), item.labels
-        begin(row, spelling, batch.labels, item.first_label, 1, count, batch.class_step)
-        for t in range(item.frames):
+        for t in _in_round(start, item.frames + 1, 2 * half):
+            if t == 0:
+                begin(row, spelling, batch.labels, item.first_label, 1, count, batch.class_step)
+            if t == item.frames:
+                batch.nll[item.number] = _nll(row, batch.x, count)
+                break
             # log_alpha also shows the cells that can no longer finish.
             _advance(batch, item, row, spelling, t, count if keeps_alpha else item.frames - t)
             if keeps_alpha:
@@ -109,7 +130,7 @@ def _loss_task(task: int, batch: _Batch, log_alpha: Array, frames: int, width: i
                     place = (item.number * frames + t) * width + 2 * j
                     store(log_alpha, place, 2, count + 1 - j, read(row, LANES + j))
                     store(log_alpha, place + 1, 2, count - j, read(row, half + LANES + j))
-        batch.nll[item.number] = _nll(row, batch.x, count)
+        start -= (item.frames + 1) * 2 * half
 
 
 @lanewise
@@ -146,6 +167,7 @@ def _retreat(
 @helper
 def _gradient_task(
     task: int,
+    start: int,
     batch: _Batch,
     alphas: Array,
     posteriors: Array,
@@ -153,21 +175,27 @@ def _gradient_task(
     scales: Array,
     grad: Array,
 ) -> None:
+    """One round of a task: for each item a forward pass that keeps alpha, then a backward pass."""
     row, spelling, step = batch.rows[task], batch.spellings[task], batch.class_step
     alpha, by_class = alphas[task], posteriors[task]
     for column in range(task, batch.nll.size, len(batch.rows)):
         item = _item(batch, column)
         half, count = half_row(item.labels), item.labels
-        begin(row, spelling, batch.labels, item.first_label, 1, count, step)
-        for t in range(item.frames):
+        for t in _in_round(start, item.frames + 1, 2 * half):
+            if t == 0:
+                begin(row, spelling, batch.labels, item.first_label, 1, count, step)
+            if t == item.frames:
+                batch.nll[item.number] = _nll(row, batch.x, count)
+                # Beta is alpha on the reversed frames and labels.
+                begin(row, spelling, batch.labels, item.first_label + count - 1, -1, count, step)
+                break
             _advance(batch, item, row, spelling, t, item.frames - t)
             for j in range(0, 2 * half, LANES):
                 write(alpha, 2 * half * t + j, read(row, j))
-        batch.nll[item.number] = _nll(row, batch.x, count)
+        start -= (item.frames + 1) * 2 * half
 
-        # Beta is alpha on the reversed frames and labels.
-        begin(row, spelling, batch.labels, item.first_label + count - 1, -1, count, step)
-        for t in range(item.frames - 1, -1, -1):
+        for passed in _in_round(start, item.frames, 2 * half + classes):
+            t = item.frames - 1 - passed
             _retreat(batch, item, row, spelling, t, alpha, by_class)
             frame, scale = item.start + t * batch.frame_step, scales[item.number]
             place = (t * batch.nll.size + item.number) * classes
@@ -175,6 +203,7 @@ def _gradient_task(
                 values = load(batch.x, frame + c * step, step, classes - c)
                 store(grad, place + c, 1, classes - c, _gradient(values, read(by_class, c), scale))
                 write(by_class, c, zeros(batch.x))
+        start -= item.frames * (2 * half + classes)
 
 
 _run_loss = in_tasks(_loss_task, name="ctc_loss")
@@ -182,11 +211,11 @@ _run_gradient = in_tasks(_gradient_task, name="ctc_gradient")
 
 
 def _batch(
-    log_probs: Array, labels: Array, frames: Array, counts: Array, blank: int, most_tasks: int
+    log_probs: Array, labels: Array, frames: Array, counts: Array, blank: int, max_tasks: int
 ) -> _Batch:
     """The batch, cut into n tasks. Each takes every n-th item, the costliest first."""
     size, width = len(frames), 2 * half_row(max(counts.tolist()))
-    tasks = max(1, min(size, most_tasks, len(log_probs) * size * width // _CELLS_PER_TASK))
+    tasks = max(1, min(size, max_tasks, len(log_probs) * size * width // _CELLS_PER_TASK))
     items = np.array((np.arange(size), frames, counts, np.add.accumulate(counts)), np.int64)
     if tasks > 1:
         items = items.take(np.argsort(-frames * (counts + LANES)), axis=1)
@@ -199,7 +228,7 @@ def _batch(
         item_step=item_step,
         class_step=class_step,
         blank=blank,
-        labels=labels,
+        labels=memory_of(labels),
         items=items,
         rows=np.empty(workspace),
         spellings=np.empty(workspace, np.int64),
@@ -221,9 +250,12 @@ def ctc_nll(
     """
     batch = _batch(log_probs, labels, frames, counts, blank, _TASKS_PER_THREAD * get_num_threads())
     if log_alpha is None:
-        _run_loss(len(batch.rows), batch, example_of(log_probs.dtype), 0, 0)
+        lattice = example_of(log_probs.dtype), 0, 0
     else:
-        _run_loss(len(batch.rows), batch, typed(log_alpha.reshape(-1)), *log_alpha.shape[1:])
+        lattice = typed(log_alpha.reshape(-1)), log_alpha.shape[1], log_alpha.shape[2]
+    tasks, width = batch.rows.shape
+    for start in batch.rounds(len(log_probs), width):
+        _run_loss(tasks, start, batch, *lattice)
     return batch.nll
 
 
@@ -233,14 +265,16 @@ def ctc_gradient(
     """Each item's loss, and softmax minus posterior times the item's scale."""
     lengths, classes = frames.tolist(), log_probs.shape[2]
     cells = max(2 * half_row(count) * n for n, count in zip(lengths, counts.tolist(), strict=True))
-    most_tasks = min(get_num_threads(), _MOST_KEPT_CELLS // (cells + 1))
-    batch = _batch(log_probs, labels, frames, counts, blank, most_tasks)
+    max_tasks = min(get_num_threads(), _MAX_KEPT_CELLS // (cells + 1))
+    batch = _batch(log_probs, labels, frames, counts, blank, max_tasks)
     grad = np.empty(log_probs.shape, log_probs.dtype)
     for item, length in enumerate(lengths):
         if length < len(grad):
             grad[length:, item] = 0
-    tasks = len(batch.rows)
+    tasks, width = batch.rows.shape
     alphas = np.empty((tasks, cells))
     posteriors = np.zeros((tasks, classes + 2 * LANES), arithmetic_dtype(grad.dtype))
-    _run_gradient(tasks, batch, alphas, posteriors, classes, scales, typed(grad.reshape(-1)))
+    flat = typed(grad.reshape(-1))
+    for start in batch.rounds(len(log_probs), 2 * width + classes):
+        _run_gradient(tasks, start, batch, alphas, posteriors, classes, scales, flat)
     return batch.nll, grad

@@ -110,7 +110,7 @@ def _share(compiled: Any, tasks: int, args: tuple[Any, ...]) -> None:
     if _in_use.locked():
         compiled(job, False, *args)
         return
-    lent, owners = tuple(map(_lent, args)), list(args)
+    lent, owners = _lent(args), list(args)
     with _in_use:
         for _ in range(_start_helpers(min(tasks, get_num_threads()) - 1)):
             _jobs.put((compiled, job, lent, owners, errors))
@@ -123,12 +123,17 @@ def _share(compiled: Any, tasks: int, args: tuple[Any, ...]) -> None:
 
 
 def _lent(argument: object) -> object:
-    """For a large result, a view that does not keep its memory alive.
+    """The argument, with views that do not keep the inputs or a large result alive.
 
-    A lingering helper still holds its arguments. If it held the last result, the next call could
-    not reuse that memory, and two results in turn would push the input out of the cache.
+    A helper still holds its arguments for a moment after the call has returned. If it held an
+    input, which kernels get read-only, the user could not close or resize that buffer. If it held
+    a large result, the next call could not reuse that memory.
     """
-    if isinstance(argument, np.ndarray) and argument.nbytes >= _LARGE and argument.flags.writeable:
+    if isinstance(argument, tuple):
+        return tuple.__new__(type(argument), map(_lent, argument))  # A named tuple keeps its type.
+    if isinstance(argument, np.ndarray) and (
+        argument.nbytes >= _LARGE or not argument.flags.writeable
+    ):
         return np.asarray(SimpleNamespace(__array_interface__=argument.__array_interface__))
     return argument
 
