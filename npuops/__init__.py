@@ -1,6 +1,7 @@
 """Five Huawei Ascend operators, run and explained on any laptop.
 
-This is a model read from the vendor's sources. It is not device output.
+This is a model read from the vendor's sources. It is not device output. Importing the package
+loads the operators and their plans. The tools, such as `verify` and `ctc`, load on first use.
 """
 
 from importlib import import_module
@@ -16,15 +17,15 @@ from .ops.logsumexp import logsumexp
 from .ops.reciprocal import reciprocal
 from .ops.sum import sum
 from .plan import Plan, Step, UnsupportedError, explain
-from .profile import Launch, Profile, read_profile
 from .threads import get_num_threads, set_num_threads
-from .verification import Case, Comparison, Verification, cases, compare, verify
 
 if TYPE_CHECKING:
     from . import ctc as ctc
     from . import samples as samples
     from . import torch as torch
     from . import workbook as workbook
+    from .profile import Launch, Profile, read_profile
+    from .verification import Case, Comparison, Verification, cases, compare, verify
 
 __version__ = "0.2.0"
 __all__ = [
@@ -58,8 +59,24 @@ __all__ = [
     "verify",
 ]
 
+# Each tool's subpackage, and the names that this package takes from it.
+_TOOLS = {
+    "ctc": (),
+    "profile": ("Launch", "Profile", "read_profile"),
+    "samples": (),
+    "torch": (),
+    "verification": ("Case", "Comparison", "Verification", "cases", "compare", "verify"),
+    "workbook": (),
+}
+
 
 def __getattr__(name: str) -> object:
-    if name not in ("ctc", "samples", "torch", "workbook"):
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return import_module(f".{name}", __name__)
+    for tool, names in _TOOLS.items():
+        if name == tool or name in names:
+            module = import_module(f".{tool}", __name__)
+            return module if name == tool else getattr(module, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

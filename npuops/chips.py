@@ -96,7 +96,7 @@ class Chip:
     ctc_buffer: int = 194_560  # Bytes of on-chip buffer that CTCLossV2's routing counts on.
     alpha_multiple: int = 8  # log_alpha's width is rounded up to a multiple of this.
     legacy_path: bool = True  # Whether acl_op exists.
-    jit_by_default: bool = False  # Whether torch_npu's built-in default is JIT mode.
+    jit_by_default: bool = False  # Whether CANN turns JIT mode on at start-up.
     vector_cores: bool = True  # Whether a profile of it can hold vector tasks.
     listed: bool = True  # Whether the vendor's documents list the chip for these operators.
 
@@ -170,6 +170,7 @@ CHIPS: tuple[Chip, ...] = (
         source=_CONFIG + "*/Ascend310B1.ini",
         sum_on_aicore=("float16", "float32", "int32"),
         saturates=True,
+        jit_by_default=True,
         listed=False,
     ),
     Chip(
@@ -181,6 +182,7 @@ CHIPS: tuple[Chip, ...] = (
         source="hicann/ops-math: tests/ut/op_api/stub/opdev/platform.cpp",
         sum_on_aicore=("float16", "float32"),
         casts_on_aicore=_CASTS_610LITE,
+        jit_by_default=True,
         listed=False,
     ),
     _A2,

@@ -91,7 +91,7 @@ class Plan(Report):
     jit_compile : bool
         Whether this is the plan for JIT mode.
     other_mode : Plan or None
-        The plan for the other mode, on the chips where JIT mode is torch_npu's built-in default.
+        The plan for the other mode, on the chips where JIT mode is the default.
 
     Examples
     --------
@@ -159,15 +159,17 @@ class Plan(Report):
         return blocks
 
     def _difference(self, other: Plan) -> str:
+        """What the other mode does, in a sentence or two."""
         if other.jit_compile:
-            mode = f"With jit_compile=True, torch_npu's built-in default on {self.chip}"
+            mode = f"With jit_compile=True, which is the default on {self.chip}"
             launches = [f"{step.kernel} ({step.dtype})" for step in other.steps]
         else:
             mode = "With jit_compile=False"
             launches = [f"{step.kernel} on {step.engine}" for step in other.steps]
-        outcome = other.refusal or f"{', '.join(launches) or 'no launch'}."
+        if other.refusal:
+            return f"{mode}, the call is refused. {other.refusal}"
         notes = [note for note in other.notes if other.jit_compile and note not in self.notes]
-        return " ".join([f"{mode}: {outcome}", *notes])
+        return " ".join([f"{mode}, it launches {', '.join(launches) or 'nothing'}.", *notes])
 
 
 def _why(step: Step) -> str:

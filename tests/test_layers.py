@@ -3,6 +3,8 @@
 import ast
 import inspect
 import pkgutil
+import subprocess
+import sys
 from importlib import import_module
 from importlib.util import resolve_name
 from pathlib import Path
@@ -12,17 +14,10 @@ import pytest
 import npuops
 
 ROOT = Path(npuops.__file__).parent
-LAYERS = [
-    "kernels",
-    "ops",
-    "profile",
-    "ctc",
-    "torch",
-    "samples",
-    "workbook",
-    "cli",
-]  # Above the shared rules.
-BESIDE_OPS = {"reference": "ops", "native": "ops", "catalogue": "ops", "verification": "ops"}
+# From the bottom up. A module imports from its own layer and from those before it.
+CORE = ["_util", "threads", "chips", "advice", "plan", "kernels", "ops", "native", "reference"]
+TOOLS = ["catalogue", "routes", "verification", "profile", "ctc", "torch", "samples", "workbook"]
+LAYERS = ["__version__", *CORE, *TOOLS, "cli"]
 HOMES = {
     "numba": "kernels",
     "llvmlite": "kernels",
@@ -39,8 +34,7 @@ MODULES = [
 
 
 def layer_of(module):
-    name = BESIDE_OPS.get(part := [*module.split("."), ""][1], part)
-    return LAYERS.index(name) if name in LAYERS else -1
+    return LAYERS.index(module.split(".")[1])
 
 
 def imports_of(path):
@@ -62,6 +56,20 @@ def test_imports_go_one_way(path):
             assert layer_of(imported) <= layer_of(module), imported
         elif library in HOMES:
             assert module.split(".")[1] == HOMES[library], imported
+
+
+def test_importing_the_package_loads_the_core_alone():
+    code = """
+import sys, npuops
+print(*{name.split(".")[1] for name in sys.modules if name.startswith("npuops.")})
+assert set(npuops.__all__) <= set(dir(npuops))
+assert npuops.verify is npuops.verification.verify
+assert npuops.read_profile is npuops.profile.read_profile
+from npuops import *
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert set(done.stdout.split()) == set(CORE)
 
 
 @pytest.mark.parametrize(

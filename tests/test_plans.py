@@ -193,7 +193,7 @@ def test_jit_mode_s_quirks():
 def test_a_plan_names_its_mode_where_jit_is_the_default(chip):
     text = " ".join(str(explain(npuops.sum, Spec(4, "int32"), chip=chip)).split())
     for words in ("(jit_compile=False)", "jit_compile=True", "ReduceSum (float32)", "inexact"):
-        assert (words in text) == (chip.name in ("910A", "310P"))
+        assert (words in text) == (chip.name in ("910A", "310P", "310B", "610Lite"))
 
 
 def test_with_a_chip_batchmean_rounds_its_sum():

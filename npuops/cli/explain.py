@@ -110,8 +110,5 @@ def _run(options: Namespace) -> int:
                 ", ".join(f"{s.kernel} on {s.engine}" for s in plan.steps) or plan.verdict,
             )
         if not options.jit_compile and (chips := [str(p.chip) for p in plans if p.other_mode]):
-            print(
-                f"That is with jit_compile=False. torch_npu's built-in default on "
-                f"{' and '.join(chips)} is --jit-compile."
-            )
+            print(f"That is with jit_compile=False. JIT mode is the default on {', '.join(chips)}.")
     return 0

@@ -5,12 +5,12 @@ from __future__ import annotations
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._util.arrays import Spec, as_array
-from .._util.binding import planned_by, planner
 from .._util.dtypes import ALL_DTYPES, FLOAT32, Array, DType, converted
 from ..advice import Change, PassDtype, narrowing_cost
 from ..chips import Chip
 from ..plan import Plan
 from . import jit
+from .binding import planned_by, planner
 from .draft import Draft, delivered, first_conversion
 
 API = "aclnnCast"

@@ -16,7 +16,6 @@ from numpy.typing import ArrayLike
 from .. import kernels
 from .._util.arrays import Spec, as_array, spec_of
 from .._util.batches import as_labels, as_padded_scores
-from .._util.binding import planned_by, planner
 from .._util.dtypes import (
     ALL_DTYPES,
     FLOATS,
@@ -34,6 +33,7 @@ from ..advice import Change
 from ..chips import Chip
 from ..plan import Plan
 from . import jit
+from .binding import planned_by, planner
 from .ctc_batch import Batch, check_batch, checked_labels, require_room
 from .ctc_routing import API, Sizes, check_dtypes, remedy, route
 from .draft import Draft, first_conversion, require_dtype

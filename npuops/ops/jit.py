@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._util.arrays import Spec, spec_of
-from .._util.dtypes import ALL_DTYPES, BOOL, EXACT, FLOAT16, FLOAT32, DType
+from .._util.dtypes import BOOL, EXACT, FLOAT16, FLOAT32, DType
 from .._util.shapes import as_dims, reduced_shape, resolve_axes_or_all
 from ..plan import Plan
 from .draft import Draft
@@ -25,7 +25,8 @@ class JitDraft(Draft):
         if not self.chip.legacy_path:
             self.refuse(f"{self.chip} has no legacy acl_op path, which JIT mode takes.")
         for spec in (*inputs, *self.outputs):
-            self.check_dtype("JIT mode, we assume,", "tensors", spec.dtype, ALL_DTYPES)
+            if not self.chip.has((spec.dtype.name,)):
+                self.refuse(f"{self.chip} has no {spec.dtype}, so we assume that JIT mode fails.")
 
     def cast(self, x: Spec, dtype: DType, purpose: str = "The call asks for it") -> None:
         if x.dtype != dtype:

@@ -11,13 +11,23 @@ from numpy.typing import ArrayLike
 
 from .. import kernels
 from .._util.arrays import Spec, as_array, spec_of
-from .._util.binding import planned_by, planner
-from .._util.dtypes import FLOAT16, FLOAT32, FLOATS, HALVES, Array, DType, converted, rounded
+from .._util.dtypes import (
+    FLOAT16,
+    FLOAT32,
+    FLOATS,
+    HALVES,
+    Array,
+    DType,
+    converted,
+    listed,
+    rounded,
+)
 from .._util.shapes import Shape
 from ..advice import CallInstead, Convert
 from ..chips import Chip
 from ..plan import Plan
 from . import jit
+from .binding import planned_by, planner
 from .draft import Draft, conversions, delivered, require_dtype
 
 API = "aclnnKlDiv"
@@ -137,7 +147,7 @@ def _plan_jit(plan: Plan, call: jit.Arguments) -> Plan:
     x, target = spec_of(call["input"]), spec_of(call["target"])
     draft = jit.JitDraft(plan, x, target)
     if x.shape != target.shape:
-        draft.refuse(f"The legacy KLDiv, we assume, does not broadcast {x} and {target}.")
+        draft.refuse(f"We assume that the legacy KLDiv does not broadcast {x} and {target}.")
     reduction = "sum" if call["reduction"] == "batchmean" else call["reduction"]
     _legacy(draft, x, target, reduction, bool(call["log_target"]))
     if call["reduction"] == "batchmean":
@@ -227,7 +237,11 @@ def _legacy(draft: Draft, input: Spec, target: Spec, reduction: str, log_target:
         draft.refuse(
             f"The legacy KLDiv does not promote {input.dtype} and {target.dtype} to one dtype."
         )
-    draft.check_dtype("The legacy KLDiv, we assume,", "input", input.dtype, ACCEPTED)
+    if input.dtype.name not in (accepted := draft.chip.has(ACCEPTED)):
+        draft.refuse(
+            f"We assume that the legacy KLDiv refuses {input.dtype} input, as {API} does: "
+            f"on {draft.chip} that takes {listed(accepted)}."
+        )
 
     asked = "batchmean" if reduction == "mean" else reduction
     reason = "The legacy path only names the operator; the graph compiler picks its engine."

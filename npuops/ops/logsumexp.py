@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 
 from .. import kernels
 from .._util.arrays import Spec, as_array
-from .._util.binding import planned_by, planner
 from .._util.dtypes import (
     BOOL,
     EXACT,
@@ -28,6 +27,7 @@ from .._util.shapes import (
 from ..chips import Chip
 from ..plan import Plan
 from . import jit
+from .binding import planned_by, planner
 from .draft import Draft, conversions, delivered, first_conversion, require_dtype
 
 API = "aclnnLogSumExp"

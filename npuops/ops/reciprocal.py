@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 
 from .. import kernels
 from .._util.arrays import Spec, as_array
-from .._util.binding import planned_by, planner
 from .._util.dtypes import (
     COMPLEX,
     DEVICE_DTYPES,
@@ -21,6 +20,7 @@ from .._util.dtypes import (
 from ..chips import Chip
 from ..plan import Plan
 from . import jit
+from .binding import planned_by, planner
 from .draft import Draft, conversions, first_conversion, require_dtype
 
 API = "aclnnReciprocal"

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .. import kernels
 from .._util.arrays import Spec, as_array
-from .._util.binding import planned_by, planner
 from .._util.dtypes import (
     BOOL,
     COMPLEX,
@@ -35,6 +34,7 @@ from ..advice import NARROWED_INTEGERS, Change, Convert, PassDtype, narrowing_co
 from ..chips import Chip
 from ..plan import Plan
 from . import jit
+from .binding import planned_by, planner
 from .draft import Draft, conversion, conversions, delivered, first_conversion
 
 API = "aclnnReduceSum"

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import lru_cache, wraps
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
+from .._util.arrays import Spec, spec_of
+from .._util.dtypes import DType, as_dtype
+from .._util.shapes import Shape, as_choice, as_dims, as_flag, as_int
 from ..chips import Chip, find_chip
-from .arrays import Spec, spec_of
-from .dtypes import DType, as_dtype
-from .shapes import Shape, as_choice, as_dims, as_flag, as_int
 
 Answer = TypeVar("Answer")
 Function = TypeVar("Function", bound=Callable[..., Any])
