@@ -1,7 +1,8 @@
-"""The five operators and the CTC gradient in plain NumPy: the specification of the kernels.
+"""The five operators and their gradients in plain NumPy: the specification of the kernels.
 
 Each takes the arguments of its namesake in `npuops`, less `chip`, and computes in float64. The
-result is not rounded to the input's dtype.
+result is not rounded to the input's dtype. A `_backward` function also takes `grad_output`, the
+gradient of some loss by the operator's result, and returns the gradient by its first array.
 """
 
 from __future__ import annotations
@@ -12,10 +13,22 @@ from numpy.typing import ArrayLike, DTypeLike
 from ._util.arrays import as_array
 from ._util.batches import as_labels, as_padded_scores
 from ._util.dtypes import EXACT, Array, as_dtype
-from ._util.shapes import Dims, as_choice, as_dims, resolve_axes_or_all
+from ._util.shapes import Dims, Shape, as_choice, as_dims, reduced_shape, resolve_axes_or_all
 from .ops.ctc_batch import check_batch, checked_labels
 
-__all__ = ["ctc_loss", "ctc_loss_and_grad", "kl_div", "logsumexp", "reciprocal", "sum"]
+__all__ = [
+    "ctc_loss",
+    "ctc_loss_and_grad",
+    "ctc_loss_backward",
+    "kl_div",
+    "kl_div_backward",
+    "logsumexp",
+    "logsumexp_backward",
+    "reciprocal",
+    "reciprocal_backward",
+    "sum",
+    "sum_backward",
+]
 
 
 def _float64(values: ArrayLike) -> Array:
@@ -208,3 +221,137 @@ def _arriving(emitted: Array, states: Array) -> Array:
         stay, step, skip = alpha[2:], alpha[1:-1], np.where(may_skip, alpha[:-2], -np.inf)
         arriving[t + 1] = np.logaddexp(np.logaddexp(stay, step), skip)
     return arriving
+
+
+def _grad_output(values: ArrayLike, shape: Shape) -> Array:
+    """`grad_output` in float64. Another shape might broadcast along the wrong axis, unnoticed."""
+    grad = _float64(values)
+    if grad.ndim and grad.shape != shape:
+        raise ValueError(f"grad_output has shape {grad.shape}; pass that of the result, {shape}")
+    return np.broadcast_to(grad, shape)
+
+
+def sum_backward(
+    input: ArrayLike, dim: Dims = None, keepdim: bool = False, *, grad_output: ArrayLike
+) -> Array:
+    """The gradient of `sum`: each element gets the `grad_output` of the total that it is in.
+
+    Returns
+    -------
+    ndarray, of the input's shape
+
+    Examples
+    --------
+    >>> npuops.reference.sum_backward(np.ones((2, 2)), 1, grad_output=[3, 4])
+    array([[3., 3.],
+           [4., 4.]])
+    """
+    shape = as_array(input).shape
+    axes = resolve_axes_or_all(as_dims(dim), shape)
+    grad = _grad_output(grad_output, reduced_shape(shape, axes, keepdim))
+    return np.broadcast_to(grad.reshape(reduced_shape(shape, axes, True)), shape).copy()
+
+
+@np.errstate(all="ignore")
+def logsumexp_backward(
+    input: ArrayLike, dim: Dims = None, keepdim: bool = False, *, grad_output: ArrayLike
+) -> Array:
+    """The gradient of `logsumexp`: the softmax, times `grad_output`.
+
+    An element of -inf gets 0, even in a row that is all -inf, where PyTorch gives NaN.
+
+    Returns
+    -------
+    ndarray, of the input's shape
+
+    Examples
+    --------
+    >>> npuops.reference.logsumexp_backward([[0, 0], [-np.inf, -np.inf]], 1, grad_output=[3, 4])
+    array([[1.5, 1.5],
+           [0. , 0. ]])
+    """
+    x = _float64(input)
+    axes = resolve_axes_or_all(as_dims(dim), x.shape)
+    weights = np.where(x == -np.inf, 0, np.exp(x - x.max(axes, keepdims=True, initial=-np.inf)))
+    softmax = weights / np.maximum(weights.sum(axes, keepdims=True), 1)  # The maximum weighs 1.
+    return np.asarray(softmax * sum_backward(x, dim, keepdim, grad_output=grad_output))
+
+
+@np.errstate(all="ignore")
+def reciprocal_backward(input: ArrayLike, *, grad_output: ArrayLike) -> Array:
+    """The gradient of `reciprocal`: -1 / input², times `grad_output`.
+
+    Returns
+    -------
+    ndarray, of the input's shape
+
+    Examples
+    --------
+    >>> npuops.reference.reciprocal_backward([2, 4], grad_output=[1, 8])
+    array([-0.25, -0.5 ])
+    """
+    result = reciprocal(input)
+    return np.asarray(-_grad_output(grad_output, result.shape) * np.conj(result * result))
+
+
+@np.errstate(all="ignore")
+def kl_div_backward(
+    input: ArrayLike,
+    target: ArrayLike,
+    reduction: str = "mean",
+    log_target: bool = False,
+    *,
+    grad_output: ArrayLike,
+) -> Array:
+    """The gradient of `kl_div` by `input`: -target, times `grad_output`, over the divisor.
+
+    Returns
+    -------
+    ndarray, of the input's shape
+
+    Examples
+    --------
+    >>> npuops.reference.kl_div_backward([-1, -2], [0.25, 0.75], "mean", grad_output=4)
+    array([-0.5, -1.5])
+    """
+    x, target = _float64(input), _float64(target)
+    terms = -(np.exp(target) if log_target else target) * np.ones(x.shape)
+    if as_choice(reduction, "reduction", ("none", "sum", "mean", "batchmean")) == "none":
+        grad = terms * _grad_output(grad_output, terms.shape)
+    else:
+        grad = terms * _grad_output(grad_output, ()) / kl_divisor(reduction, x, terms)
+    # An element that was broadcast is in several terms, and gets the sum of their gradients.
+    lengths = (1,) * (grad.ndim - x.ndim) + x.shape
+    broadcast = tuple(axis for axis, length in enumerate(lengths) if length == 1)
+    return np.asarray(grad.sum(broadcast)).reshape(x.shape)
+
+
+def ctc_loss_backward(
+    log_probs: ArrayLike,
+    targets: ArrayLike,
+    input_lengths: ArrayLike,
+    target_lengths: ArrayLike,
+    blank: int = 0,
+    reduction: str = "mean",
+    zero_infinity: bool = False,
+    *,
+    grad_output: ArrayLike,
+) -> Array:
+    """The gradient of `ctc_loss_and_grad`, times each item's `grad_output`.
+
+    As in PyTorch, it is the derivative by the logits of which `log_probs` is the log_softmax.
+
+    Returns
+    -------
+    ndarray, of the shape of `log_probs`
+
+    Examples
+    --------
+    >>> log_probs = np.log(np.full((2, 2), 0.5))
+    >>> npuops.reference.ctc_loss_backward(log_probs, [1], 2, 1, grad_output=6).round(3)
+    array([[ 1., -1.],
+           [ 1., -1.]])
+    """
+    arrays = log_probs, targets, input_lengths, target_lengths
+    loss, grad = ctc_loss_and_grad(*arrays, blank, reduction, zero_infinity)
+    return grad * _grad_output(grad_output, loss.shape)[..., None]
