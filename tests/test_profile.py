@@ -3,8 +3,11 @@
 import csv
 import json
 import math
+from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import npuops
 from npuops import read_profile, samples
@@ -81,7 +84,8 @@ def test_time_on_aicpu_comes_by_kernel_and_dtype_worst_first():
     gradient, loss, index, total, count, cast = profile.on_aicpu
     assert gradient.advice == loss.advice
     assert "at most 12,414 classes" in loss.advice
-    assert (index.predicted, index.reason) == (None, "npuops does not model this kernel.")
+    assert index.predicted is None  # Its dtype is on the list, so its shapes must be the cause.
+    assert "if the index tensors differ in shape" in index.reason
     assert 'dtype="int32"' in total.advice
     assert 'dtype="int32"' in count.advice  # That Cast is within the sum of a mask.
     assert ".int()" in cast.advice
@@ -93,15 +97,96 @@ def test_the_wrong_chip_disagrees():
     profile = read_profile(samples.PROFILE, chip="310P")
     (wrong,) = profile.disagreements
     assert (wrong.kernel, wrong.engine, wrong.predicted) == ("ReduceSum", "AiCpu", "AiCore")
-    assert "covers 16 of 28 launches, and agrees with 14" in text(profile)
+    assert "covers 20 of 28 launches, and agrees with 18" in text(profile)
     assert "Chips that fit: 910A" in text(profile)
 
 
-def test_without_a_chip_there_are_reasons_but_no_predictions():
+def test_without_a_chip_only_what_the_fitting_chips_agree_on_is_said():
     profile = read_profile(samples.PROFILE)
     assert {launch.predicted for launch in profile.launches} == {None}
-    assert "The reasons are those of 910A" in text(profile)
-    assert ".int()" in text(profile)
+    _, loss, _, total, _, cast = profile.on_aicpu
+    # The 910A has a larger buffer than the 310B, and the 610Lite sums no int32 on AiCore.
+    assert (loss.reason, loss.advice) == ("It depends on the chip; name the one that ran it.", None)
+    assert (total.reason, total.advice) == ("int64 is not on ReduceSum's AiCore list.", None)
+    assert ".int()" in cast.advice
+
+
+def test_the_tables_agree_with_the_public_records(write):
+    """evidence.csv has a row for each kernel, dtype and engine that a public source reports."""
+    lines = Path(__file__).with_name("evidence.csv").read_text("utf-8").splitlines()
+    outcomes = {}
+    for record in csv.DictReader(lines):
+        kernel, (source, _, target) = record["kernel"], record["dtype"].partition(" to ")
+        core = "AI_CPU" if record["engine"] == "AiCpu" else "AI_CORE"
+        path = write([HEADER, row(kernel, source, target or source, core)])
+        (launch,) = read_profile(path, record["chip"] or "A2").launches
+        outcome = launch.predicted and launch.predicted == record["engine"]
+        if source:
+            outcomes.setdefault((record["agrees"], outcome), []).append(f"{kernel} {source}")
+    assert len(outcomes.pop(("yes", True))) == 135
+    assert outcomes == {
+        # The rows here have no shapes, and these kernels' routes can depend on them.
+        ("yes", None): ["Index float16"],
+        ("no", True): ["IndexPut float32"],
+        ("no", None): ["NonZero float32"],
+        # docs/model.md explains these.
+        ("no", False): ["Mul int64"],
+        ("undecided", False): ["TensorEqual float64"],
+    }
+
+
+def test_other_kernels_get_their_reasons_from_the_tables(write):
+    rows = [
+        row("TopK", "INT64;INT32", "INT64;INT32", "AI_CPU"),
+        row("Fill", "INT64;DOUBLE", "DOUBLE", "AI_CPU"),
+        row("SelectV2", "BOOL;FLOAT;FLOAT", "FLOAT", "AI_VECTOR_CORE"),
+        row("MatMulV2", "INT8", "INT32", "AI_CORE"),
+        row("Add", "DT_HIFLOAT8", "DT_HIFLOAT8", "AI_CORE"),
+        row("FlashAttentionScore", "FLOAT16", "FLOAT16", "MIX_AIC"),
+    ]
+    profile = read_profile(write([HEADER, *rows]), "A2")
+    top, fill, *_ = profile.launches
+    assert [launch.predicted for launch in profile.launches] == [
+        *("AiCpu", "AiCpu", "AiCore", None, None, None)
+    ]
+    assert top.reason == "int64 is not on TopKV2's AiCore list."
+    assert "float32" in top.advice
+    assert fill.dtype == "float64"
+
+
+LENGTHS = st.sampled_from([-1, 0, 1, 8, 3000, 13_000, 2**62, 10**24, 10**400])
+DTYPES = st.sampled_from(["FLOAT", "FLOAT16", "DOUBLE", "INT32", "INT64", "BOOL", "COMPLEX64", "?"])
+
+
+@given(lengths=st.tuples(*[LENGTHS] * 5), dtypes=st.tuples(DTYPES, DTYPES))
+def test_any_ctc_row_gets_a_reason(tmp_path_factory, lengths, dtypes):
+    frames, items, classes, labels, width = lengths
+    shapes = f"{frames},{items},{classes};{items},{labels}", f"{items};{items},{frames},{width}"
+    cells = ["CTC", "CTCLossV2", "AI_CPU", 1, shapes[0], ";".join(dtypes), shapes[1], "FLOAT"]
+    path = tmp_path_factory.getbasetemp() / "ctc.csv"
+    path.write_text("\n".join("\t".join(map(str, line)) for line in (HEADER, cells)))
+    for chip in (None, "910A", "A2"):
+        profile = read_profile(path, chip)
+        assert profile.launches[0].reason
+        assert "CTCLossV2" in text(profile)
+
+
+def test_the_profiler_s_folder_is_read_once(tmp_path):
+    def put(name):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True)
+        path.write_bytes(samples.PROFILE.read_bytes())
+        return path
+
+    with pytest.raises(ValueError, match="holds no kernel_details"):
+        read_profile(tmp_path)
+    summary = put("host_1_ascend_pt/PROF_1/mindstudio_profiler_output/op_summary_2025.csv")
+    assert read_profile(tmp_path).path == summary
+    details = put("host_1_ascend_pt/ASCEND_PROFILER_OUTPUT/kernel_details.csv")
+    assert read_profile(str(tmp_path)).path == details
+    put("host_2_ascend_pt/ASCEND_PROFILER_OUTPUT/kernel_details.csv")
+    with pytest.raises(ValueError, match=r"2 profiles.*host_1.*host_2"):
+        read_profile(tmp_path)
 
 
 def test_what_a_chip_lacks_or_refuses_does_not_fit(write):
@@ -155,6 +240,8 @@ def german(number):
     [
         (as_op_summary, {}),
         (list, {"encoding": "utf-8-sig", "quoting": csv.QUOTE_ALL}),
+        (lambda rows: [["第七次"], *(["備註|慢", *cells] for cells in rows)], {"encoding": "gbk"}),
+        (lambda rows: [*rows[:3], [*rows[3], "很慢"], *rows[4:]], {"encoding": "gbk"}),
         (list, {"encoding": "utf-16", "delimiter": "\t"}),
         (lambda rows: with_durations(rows, german), {"delimiter": ";"}),
         (lambda rows: with_durations(rows, german), {}),

@@ -63,7 +63,8 @@ def test_each_call_comes_with_its_line_and_plan():
     ]
     assert [(c.file, c.line) for c in t.calls] == [(__file__, first + n) for n in range(5)]
     assert t.calls[3].plan == npuops.explain(npuops.logsumexp, x, -1, True, chip="910A")
-    assert f"test_torch.py:{first + 2} 1 `1 / n` (reciprocal): Cast on AiCpu" in text(t)
+    assert "On AiCpu, 1 call of reciprocal:" in text(t)
+    assert f"test_torch.py:{first + 2} 1 / n" in text(t)
     assert ".int()" in text(t)
     assert "jit_compile=False" in text(t)
     assert {verdict for _, verdict in verdicts(t.on("A2"))} == {"AiCore"}
@@ -86,25 +87,20 @@ def test_every_spelling_is_seen(mode):
     assert ".double()" in text(t)
 
 
-def test_repeats_are_counted_and_the_rest_is_owned_up_to():
+def test_a_cause_is_stated_once_with_its_lines_and_the_unknown_is_counted():
     x = torch.arange(4)
-    with trace("910A") as t:
+    with trace("A2") as t:
+        first = next_line()
         for length in range(1, 4):
-            x[:length].sum()
-            (x + 1).abs().neg()
-    assert "3 `x[:length].sum()`" in text(t)
-    assert text(t).count("Advice") == 1
-    assert t.unmodelled == {"add": 3, "abs": 3, "neg": 3}
-    assert "Not modelled: 9 of 12 calls (75%)" in text(t.on("A2"))
-
-
-def test_mixed_arithmetic_is_listed_apart():
-    loss, n = torch.tensor(2.0), torch.tensor(4)
-    with trace("910A") as t:
-        loss / n, loss * 2, n + 1
-    assert t.calls == ()
-    assert [call.plan.verdict for call in t.promotions] == ["AiCpu"]
-    assert "We assume" in text(t)
+            x[:length].cumsum(0)
+            (x > 0).cumsum(0).erfinv()
+    assert "On A2, of 12 calls: 6 on AiCpu, 0 refused, 3 unknown" in text(t)
+    assert text(t).count("Advice: Pass dtype=torch.int32") == 1
+    assert f"test_torch.py:{first + 1} x[:length].cumsum(0)" in text(t)
+    assert f"test_torch.py:{first + 2} (x > 0)" in text(t)
+    assert t.others[0][:3] == ("cumsum", "AiCpu", "int64 is not on Cumsum's AiCore list.")
+    assert (t.others[0].file, t.others[0].line) == (__file__, first + 1)
+    assert t.unmodelled == {"erfinv": 3}
 
 
 def test_a_backward_call_knows_its_forward_line():

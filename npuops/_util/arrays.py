@@ -41,6 +41,8 @@ class Spec:
         object.__setattr__(self, "dtype", as_dtype(dtype))
         if any(n < 0 for n in self.shape):
             raise ValueError(f"the shape {self.shape} has a negative length; use lengths from 0 up")
+        if any(n > sys.maxsize for n in self.shape):
+            raise ValueError(f"the shape {self.shape} is too large; use lengths that fit in int64")
 
     @property
     def size(self) -> int:

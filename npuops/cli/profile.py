@@ -17,7 +17,7 @@ def add_to(commands: Any) -> None:
         epilog="example: npuops profile kernel_details.csv --chip A2",
     )
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help="kernel_details.csv or op_summary_*.csv")
+    add("file", type=Path, metavar="PATH", help="the profiler's folder, or a CSV file from it")
     add("--chip", help="the chip that ran it (default: say which chips fit)")
     add("--json", action="store_true", help="print JSON")
     parser.set_defaults(run=_run)

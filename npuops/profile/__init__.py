@@ -1,4 +1,4 @@
-"""Explain a profile from a device: `table` reads it, `routes` asks the model, `report` tells."""
+"""Explain a profile from a device: `table` reads it, `kinds` routes it, `report` sums up."""
 
 from .report import Launch, Profile, read_profile
 

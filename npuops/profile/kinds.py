@@ -1,19 +1,18 @@
-"""What a row of a profile says about its launch, and what the model says about the same."""
+"""Sort a profile's launches into kinds, and ask the model where each kind runs."""
 
 import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from .. import native
 from .._util.arrays import Spec
-from .._util.dtypes import as_dtype
+from .._util.dtypes import ALL_DTYPES, as_dtype
 from ..chips import Chip
 from ..ops import ctc_routing
 from ..ops.cast import cast
 from ..ops.draft import Draft
-from ..ops.kl_div import kl_div
 from ..ops.sum import sum
 from ..plan import Engine, Plan, explain
+from ..routes.tables import NO_ROUTE, Route, find_kernel, no_bfloat16, reads_output, route_kernel
 from .table import Row
 
 VECTOR_TASKS = ("AI_VECTOR_CORE", "MIX_AIV")
@@ -41,17 +40,8 @@ class Kind(NamedTuple):
         return " to ".join(self.dtypes)
 
 
-class Route(NamedTuple):
-    """The model's answer."""
-
-    engine: Engine | None
-    reason: str
-    advice: str | None = None
-    refused: bool = False
-
-
 def kind_of(row: Row) -> Kind:
-    """At level 0 only the name is recorded. aclnn's still has the kernel, and often the engine."""
+    """Return a row's kind. At level 0 only the name tells the kernel, and often the engine."""
     kernel, engine = row.type, _ENGINES.get(row.core.upper())
     named = _ACLNN_NAME.fullmatch(row.name)
     if kernel in _UNRECORDED:
@@ -60,8 +50,8 @@ def kind_of(row: Row) -> Kind:
     if row.core in _UNRECORDED and named:
         router = named["router"].lower()
         engine = "AiCpu" if "aicpu" in router else "AiCore" if "aicore" in router else None
-    inputs = _dtypes(row.input_dtypes)
-    dtypes = inputs[:1] + _dtypes(row.output_dtypes)[:1] if kernel == "Cast" else inputs[:1]
+    inputs, outputs = _dtypes(row.input_dtypes)[:1], _dtypes(row.output_dtypes)[:1]
+    dtypes = inputs + outputs if kernel == "Cast" else outputs if reads_output(kernel) else inputs
     sizes = _ctc_sizes(row) if _CTC_KERNEL.fullmatch(kernel) else None
     return Kind(kernel, engine, dtypes, sizes, row.name.startswith("aclnnReduceSum_"))
 
@@ -90,62 +80,63 @@ def _ctc_sizes(row: Row) -> ctc_routing.Sizes | None:
         dtype, label_dtype = _dtypes(row.input_dtypes)[first : first + 2]
         frames, items, classes = _shape(inputs[first])
         _, _, width = _shape(inputs[-1] if is_gradient else outputs[-1])
-        targets = Spec(_shape(inputs[first + 1]), label_dtype)
+        # The router asks only whether the labels are int32.
+        targets = Spec(_shape(inputs[first + 1]), "int32" if label_dtype == "int32" else "int64")
         # The width may be padded, and so may the targets' rows. Each bounds the longest target.
-        longest = min((width - 1) // 2, targets.shape[-1])
+        longest = min(max(width - 1, 0) // 2, targets.shape[-1])
         return ctc_routing.Sizes(frames, items, classes, longest, as_dtype(dtype), targets)
     except (ValueError, TypeError, IndexError):
         return None
 
 
 def _shape(text: str) -> tuple[int, ...]:
-    return tuple(int(length) for length in text.strip('" ').split(","))
+    return Spec([int(length) for length in text.strip('" ').split(",")]).shape
 
 
 @lru_cache(maxsize=4096)
 def route(kind: Kind, chip: Chip) -> Route:
-    """Where the chip's rules send such a launch, why, and what would keep it on AiCore."""
+    """Return where a chip's rules send such a launch, why, and what would keep it on AiCore."""
     if kind.sizes:
         return _ctc_route(kind.sizes, chip, backward=kind.kernel.endswith("Grad"))
-    kernel = kind.kernel.removesuffix("D")  # The compiler's form, with its axes as an attribute.
-    if _CTC_KERNEL.fullmatch(kernel):
-        return Route(None, "Its route depends on shapes, which the profile lacks.")
-    if kernel not in ("Cast", "ReduceSum", "Sum", "Reciprocal", "ReduceLogSumExp", "KLDivV2"):
-        return Route(None, "npuops does not model this kernel.")
-    if len(kind.dtypes) < (2 if kernel == "Cast" else 1):
+    if _CTC_KERNEL.fullmatch(kind.kernel):
+        return Route(None, "Its route depends on shapes, which the profile lacks or garbles.")
+    # A final D can mark the graph compiler's form of a kernel, with its axes as an attribute.
+    name = kind.kernel if find_kernel(kind.kernel, chip) else kind.kernel.removesuffix("D")
+    if name != "Cast" and not find_kernel(name, chip):
+        return NO_ROUTE
+    if len(kind.dtypes) < (2 if name == "Cast" else 1):
         return Route(None, "Its route depends on dtypes, which the profile lacks.")
-    try:
-        x = Spec(2, kind.dtypes[0])
-        plan = _plan(kernel, x, kind.dtypes[-1], chip)
-    except TypeError:
+    if not set(kind.dtypes) <= set(ALL_DTYPES):
         return Route(None, f"npuops does not model {kind.dtype}.")
-    answer = _as_route(plan)
-    if answer.advice and (kernel in ("ReduceSum", "Sum") or kind.in_sum):
+    if name == "Cast":
+        answer = _as_route(explain(cast, Spec(2, kind.dtypes[0]), kind.dtypes[1], chip=chip))
+    else:
+        answer = _listed_route(name, kind, chip)
+    if answer.engine == "AiCpu" and (name in ("ReduceSum", "Sum") or kind.in_sum):
         return answer._replace(advice=_advice_for_sum(kind, chip) or answer.advice)
     return answer
 
 
+def _listed_route(name: str, kind: Kind, chip: Chip) -> Route:
+    """Route by the kernel's list. A profile does not show whether its exception applies."""
+    if not chip.has(kind.dtypes):
+        return no_bfloat16(chip)
+    own_row = find_kernel(name, chip)
+    usual_name = (own_row and own_row.same_as) or name
+    answer, row = route_kernel(usual_name, kind.dtype, chip), find_kernel(usual_name, chip)
+    if row and row.exception and answer.engine == "AiCore" and kind.engine == "AiCpu":
+        engine = kind.engine if usual_name != name else None  # Only AiCpu has that name.
+        advice = "Trace the step, to find the line and its remedy."
+        return Route(engine, f"{answer.reason} {row.exception}", advice)
+    return answer
+
+
 def _advice_for_sum(kind: Kind, chip: Chip) -> str | None:
-    """What the caller of torch.sum can change, who has no hold on the launches within it."""
+    """Advise the caller of torch.sum, who cannot change the launches within it one by one."""
     source, result = kind.dtypes[0], kind.dtypes[-1]
     if (source, result) == ("float32", "int64"):  # The last launch of a mask's count.
         source = "bool"
     return explain(sum, Spec(2, source), dtype=result, chip=chip).advice
-
-
-def _plan(kernel: str, x: Spec, result: str, chip: Chip) -> Plan:
-    """A call whose only launch is this kernel."""
-    match kernel:
-        case "Cast":
-            return explain(cast, x, result, chip=chip)
-        case "Reciprocal":
-            return explain(native.reciprocal, x, chip=chip)
-        case "ReduceLogSumExp":
-            return explain(native.reduce_logsumexp, x, 0, chip=chip)
-        case "KLDivV2":
-            return explain(kl_div, x, x, chip=chip)
-        case _:
-            return explain(native.reduce_sum, x, 0, chip=chip)
 
 
 def _ctc_route(sizes: ctc_routing.Sizes, chip: Chip, backward: bool) -> Route:

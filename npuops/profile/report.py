@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,8 +11,9 @@ from pathlib import Path
 from .._util.report import Block, Report, Table, plural
 from ..chips import CHIPS, Chip, find_chip
 from ..plan import Engine
-from .routes import VECTOR_TASKS, Kind, Route, kind_of, route
-from .table import Row, read_table
+from ..routes.tables import NO_ROUTE, Route
+from .kinds import VECTOR_TASKS, Kind, kind_of, route
+from .table import Row, find_file, read_launches
 
 HOW_TO_RECORD = (
     "To record them, give torch_npu.profiler.profile an experimental_config with "
@@ -38,7 +39,8 @@ class Launch:
     predicted : {"AiCore", "AiCpu", None}
         Where the model sends it. None without a chip, and for what npuops does not model.
     reason : str
-        Why the model sends it there, or why it does not say.
+        Why the model sends it there, or why it does not say. Without a chip, a reason is given
+        only if the chips that fit agree on it.
     advice : str or None
         What would keep it on AiCore.
     count : int
@@ -70,6 +72,7 @@ class Profile(Report):
     Attributes
     ----------
     path : pathlib.Path
+        The file that was read.
     chip : Chip or None
     launches : tuple of Launch
         One for each row, in the file's order.
@@ -95,11 +98,12 @@ class Profile(Report):
 
     @cached_property
     def launches(self) -> tuple[Launch, ...]:
-        return tuple(map(self._launch, self._rows, self._microseconds))
+        pairs = zip(self._rows, self._microseconds, strict=True)
+        return tuple(self._launch(self._kinds[row], row.name, time, 1) for row, time in pairs)
 
     @cached_property
     def on_aicpu(self) -> tuple[Launch, ...]:
-        return self._summaries(kind for kind in self._totals if kind.engine == "AiCpu")
+        return self._summaries(kind for kind in self._times if kind.engine == "AiCpu")
 
     @cached_property
     def disagreements(self) -> tuple[Launch, ...]:
@@ -109,107 +113,95 @@ class Profile(Report):
     def fitting_chips(self) -> tuple[Chip, ...]:
         return tuple(chip for chip in CHIPS if not (self._lacks(chip) or self._misfits(chip)))
 
-    @property
+    @cached_property
     def microseconds(self) -> float:
         """The time of all launches. Those on different streams may have overlapped."""
-        return math.fsum(total.microseconds for total in self._totals.values())
+        return math.fsum(map(self._time, self._times))
 
     @cached_property
     def _kinds(self) -> dict[Row, Kind]:
         return {row: kind_of(row) for row in dict.fromkeys(self._rows)}
 
     @cached_property
-    def _totals(self) -> dict[Kind, "_Total"]:
-        totals: dict[Kind, _Total] = defaultdict(_Total)
-        by_row = {row: totals[kind] for row, kind in self._kinds.items()}
-        for row, microseconds in zip(self._rows, self._microseconds, strict=True):
-            by_row[row].add(row.name, microseconds)
-        return dict(totals)
+    def _times(self) -> dict[Kind, list[tuple[float, str]]]:
+        """The duration and name of each launch, by kind. A missing duration counts as 0."""
+        times = defaultdict(list)
+        for row, time in zip(self._rows, self._microseconds, strict=True):
+            times[self._kinds[row]].append((0 if math.isnan(time) else time, row.name))
+        return dict(times)
 
     @cached_property
-    def _explaining_chip(self) -> Chip:
-        """Whose rules give the reasons: without a chip, the first of those that fit best."""
-        return self.chip or min(
-            CHIPS, key=lambda chip: (bool(self._lacks(chip)), len(self._misfits(chip)))
-        )
+    def _routes(self) -> dict[Kind, Route]:
+        chips = [self.chip] if self.chip else self.fitting_chips or CHIPS
+        return {kind: _agreed({route(kind, chip) for chip in chips}) for kind in self._times}
 
-    def _launch(self, row: Row, microseconds: float) -> Launch:
-        return self._explained(self._kinds[row], row.name, microseconds, 1)
+    def _time(self, kind: Kind) -> float:
+        return math.fsum(time for time, _ in self._times[kind])
 
-    def _explained(self, kind: Kind, name: str, microseconds: float, count: int) -> Launch:
-        answer = route(kind, self._explaining_chip)
-        predicted = answer.engine if self.chip else None
+    def _count(self, kinds: Iterable[Kind]) -> int:
+        return sum(len(self._times[kind]) for kind in kinds)
+
+    def _launch(self, kind: Kind, name: str, microseconds: float, count: int) -> Launch:
+        engine, reason, advice, _ = self._routes[kind]
         record = name, kind.kernel, kind.dtype, kind.engine, microseconds
-        return Launch(*record, predicted, answer.reason, answer.advice, count)
+        return Launch(*record, engine if self.chip else None, reason, advice, count)
 
     def _summaries(self, kinds: Iterable[Kind]) -> tuple[Launch, ...]:
-        """CTC launches of different sizes count as one, which its costliest size explains."""
+        """Add up each kernel and dtype. For CTC, the costliest size gives the reason."""
         groups = defaultdict(list)
-        for kind in sorted(kinds, key=lambda kind: -self._totals[kind].microseconds):
+        for kind in sorted(kinds, key=self._time, reverse=True):
             groups[kind.kernel, kind.dtypes, kind.engine].append(kind)
         summaries = []
         for group in groups.values():
-            totals = [self._totals[kind] for kind in group]
-            microseconds = math.fsum(total.microseconds for total in totals)
-            count = sum(total.count for total in totals)
-            summaries.append(self._explained(group[0], totals[0].slowest, microseconds, count))
+            time, slowest = math.fsum(map(self._time, group)), max(self._times[group[0]])[1]
+            summaries.append(self._launch(group[0], slowest, time, self._count(group)))
         return tuple(sorted(summaries, key=lambda summary: -summary.microseconds))
 
     def _compared(self, chip: Chip) -> dict[Kind, Route]:
         """The kinds for which both the record and the model have an answer."""
-        answers = {kind: route(kind, chip) for kind in self._totals if kind.engine}
+        answers = {kind: route(kind, chip) for kind in self._times if kind.engine}
         return {kind: a for kind, a in answers.items() if a.engine or a.refused}
 
     def _misfits(self, chip: Chip) -> list[Kind]:
         return [kind for kind, a in self._compared(chip).items() if a.engine != kind.engine]
 
-    @cached_property
-    def _cores(self) -> Counter[str]:
-        return Counter(row.core.upper() for row in self._rows)
-
     def _lacks(self, chip: Chip) -> list[str]:
         """What the profile shows and the chip does not have."""
         lacks = []
-        if not chip.vector_cores and any(self._cores[task] for task in VECTOR_TASKS):
+        if not chip.vector_cores and any(row.core.upper() in VECTOR_TASKS for row in self._kinds):
             lacks.append("vector cores")
-        if not chip.bfloat16 and any("bfloat16" in kind.dtypes for kind in self._totals):
+        if not chip.bfloat16 and any("bfloat16" in kind.dtypes for kind in self._times):
             lacks.append("bfloat16")
         return lacks
-
-    def _count(self, kinds: Iterable[Kind]) -> int:
-        return sum(self._totals[kind].count for kind in kinds)
 
     def blocks(self) -> list[Block]:
         return [self._headline(), *self._causes(), *self._agreement(), *self.gaps]
 
     def _headline(self) -> str:
-        whole = f"{self.path.name}: {len(self._rows):,} launches in {_time(self.microseconds)}"
+        whole = f"{self.path.name}: {len(self._rows):,} launches in {_ms(self.microseconds)}"
         if not self.on_aicpu:
             return f"{whole}, none {'known to be ' if self._unplaced else ''}on AiCpu"
         count = sum(summary.count for summary in self.on_aicpu)
         time = math.fsum(summary.microseconds for summary in self.on_aicpu)
         share = f" ({time / self.microseconds:.1%})" if time else ""
-        return f"{whole}, of which {count:,} on AiCpu in {_time(time)}{share}"
+        return f"{whole}, of which {count:,} on AiCpu in {_ms(time)}{share}"
 
     def _causes(self) -> list[Block]:
         if not self.on_aicpu:
             return []
         rows = [
-            (_time(s.microseconds), f"{s.count:,}", s.kernel, s.dtype, _why(s))
-            for s in self.on_aicpu
+            (_ms(s.microseconds), f"{s.count:,}", s.kernel, s.dtype, _why(s)) for s in self.on_aicpu
         ]
         return [Table(("time", "count", "kernel", "dtype", "why on AiCpu"), rows)]
 
     def _agreement(self) -> list[Block]:
-        chip = self._explaining_chip
+        chip, fitting = self.chip, ", ".join(map(str, self.fitting_chips)) or "none"
+        if len(self.fitting_chips) == len(CHIPS) and not any(map(self._compared, CHIPS)):
+            return ["No launch can be checked against the model, so any chip fits."]
+        if chip is None:
+            return [f"Chips that fit: {fitting}."]
         compared = self._count(self._compared(chip))
         scope = f"{compared:,} of {len(self._rows):,} launches"
-        fitting = ", ".join(map(str, self.fitting_chips)) or "none"
-        if not compared and len(self.fitting_chips) == len(CHIPS):
-            return ["No launch can be checked against the model, so any chip fits."]
-        if self.chip is None:
-            reasons = f" The reasons are those of {chip}." if self.on_aicpu else ""
-            return [f"The model covers {scope}. Chips that fit: {fitting}.{reasons}"]
         agreeing = compared - self._count(self._misfits(chip))
         blocks: list[Block] = [f"The model of {chip} covers {scope}, and agrees with {agreeing:,}."]
         if self.disagreements:
@@ -235,7 +227,7 @@ class Profile(Report):
     def gaps(self) -> tuple[str, ...]:
         """What the file lacks, in sentences."""
         gaps = []
-        if not any(kind.dtypes for kind in self._totals):
+        if not any(kind.dtypes for kind in self._times):
             gaps.append(
                 "The file has no dtypes or shapes, as at profiler level 0, so no launch can be "
                 f"explained. {HOW_TO_RECORD}"
@@ -250,24 +242,15 @@ class Profile(Report):
         return tuple(gaps)
 
 
-@dataclass
-class _Total:
-    """The launches of one kind, added up."""
-
-    count: int = 0
-    microseconds: float = 0
-    slowest: str = ""
-    longest: float = -1
-
-    def add(self, name: str, microseconds: float) -> None:
-        microseconds = 0 if math.isnan(microseconds) else microseconds
-        self.count += 1
-        self.microseconds += microseconds
-        if microseconds > self.longest:
-            self.slowest, self.longest = name, microseconds
+def _agreed(routes: set[Route]) -> Route:
+    """Return what several chips' routes share. A chip that has none for a kernel has no say."""
+    first, *rest = routes - {NO_ROUTE} or routes
+    if any(other.reason != first.reason for other in rest):
+        return Route(None, "It depends on the chip; name the one that ran it.")
+    return first._replace(advice=None) if rest else first
 
 
-def _time(microseconds: float) -> str:
+def _ms(microseconds: float) -> str:
     return f"{microseconds / 1000:,.3f} ms"
 
 
@@ -285,7 +268,8 @@ def read_profile(path: str | os.PathLike[str], chip: str | Chip | None = None) -
     Parameters
     ----------
     path : str or path
-        A kernel_details.csv or an op_summary_*.csv, also as a spreadsheet saves it.
+        The folder that the profiler wrote, or its kernel_details.csv or op_summary_*.csv, also as
+        a spreadsheet saves it.
     chip : str or Chip, optional
         The chip that ran it, which the file does not name. With a chip, each launch is checked
         against the model. Without one, the result says which chips fit.
@@ -305,4 +289,5 @@ def read_profile(path: str | os.PathLike[str], chip: str | Chip | None = None) -
     ('Cast', 'float32 to int64', 'AiCpu')
     """
     found = None if chip is None else find_chip(chip)
-    return Profile(Path(path), found, *read_table(Path(path)))
+    file = find_file(Path(path)) if Path(path).is_dir() else Path(path)
+    return Profile(file, found, *read_launches(file))

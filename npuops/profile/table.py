@@ -1,15 +1,14 @@
-"""The profiler's CSV files, as it writes them and as a spreadsheet saves them again."""
+"""Read the profiler's CSV files, as it writes them and as a spreadsheet saves them again."""
 
-import csv
 import math
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from .._util.files import read_lines
+from .._util import tables
 from .._util.report import shortened
 
 
@@ -25,18 +24,17 @@ class Row(NamedTuple):
     output_shapes: str
 
 
-# Each field's heading in kernel_details.csv, and in op_summary_*.csv where that differs.
-_HEADINGS = {
-    "name": ("name", "opname"),
-    "type": ("type", "optype"),
-    "core": ("acceleratorcore", "tasktype"),
-    "input_dtypes": ("inputdatatypes",),
-    "output_dtypes": ("outputdatatypes",),
-    "input_shapes": ("inputshapes",),
-    "output_shapes": ("outputshapes",),
-    "duration": ("durationus", "taskdurationus"),
+# The field under each heading of kernel_details.csv and of op_summary_*.csv.
+_FIELDS = {
+    **dict.fromkeys(["name", "opname"], "name"),
+    **dict.fromkeys(["type", "optype"], "type"),
+    **dict.fromkeys(["acceleratorcore", "tasktype"], "core"),
+    **dict.fromkeys(["durationus", "taskdurationus"], "duration"),
+    "inputdatatypes": "input_dtypes",
+    "outputdatatypes": "output_dtypes",
+    "inputshapes": "input_shapes",
+    "outputshapes": "output_shapes",
 }
-_SEPARATORS = ",;\t|"
 _MAX_TITLE_LINES = 50
 _MAX_REMARK_CELLS = 2  # A short line with more than these is a launch that was cut off.
 _TOTALS = ("", "total", "grand total", "sum", "合计", "总计")
@@ -49,38 +47,65 @@ _NUMBERS = {
 }
 
 
-def read_table(path: Path) -> tuple[list[Row], list[float]]:
-    """A row and a duration in microseconds for each launch. NaN stands for no duration."""
+def find_file(folder: Path) -> Path:
+    """Return the profile in a folder. torch_npu's also holds the same launches as op_summary."""
+    for pattern in ("kernel_details.csv", "op_summary*.csv"):
+        files = sorted(folder.rglob(pattern))
+        if len(files) == 1:
+            return files[0]
+        if files:
+            raise ValueError(
+                f"{folder} holds {len(files):,} profiles, of several runs or ranks; "
+                f"pass one, such as {files[0]} or {files[-1]}"
+            )
+    raise ValueError(
+        f"{folder} holds no kernel_details.csv or op_summary_*.csv; check that the profiler "
+        "finished, or parse its raw data with torch_npu.profiler.profiler.analyse"
+    )
+
+
+def read_launches(path: Path) -> tuple[list[Row], list[float]]:
+    """Return a row and a duration in microseconds for each launch. NaN stands for no duration."""
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".db"):
         raise ValueError(f"{path} is not a CSV file; save or export it as CSV")
-    lines = read_lines(path)
-    start = list(islice(lines, _MAX_TITLE_LINES))
-    first, separator, header = _find_header(path, start)
-    reader = csv.reader(chain(start[first:], lines), delimiter=separator, skipinitialspace=True)
-    try:
-        rows, durations = _cells(reader, header)
-    except (csv.Error, EOFError) as error:
-        raise ValueError(
-            f"{path}, line {first + reader.line_num:,}: {error}; check that the file is whole"
-        ) from None
+    separator, columns, lines = _find_header(path)
+    last = max(columns.values())
+    # An empty cell is appended to each line, for the columns that the file lacks.
+    pick = itemgetter(*(columns.get(field, -1) for field in Row._fields))
+    known: dict[tuple[str, ...], Row | None] = {}  # Most launches repeat, and then share a row.
+    rows, durations = [], []
+    for number, cells, _ in lines:
+        if len(cells) <= last:
+            if sum(map(bool, cells)) > _MAX_REMARK_CELLS:
+                raise ValueError(
+                    f"{path}, line {number:,}: it has {len(cells)} of the {last + 1} cells that "
+                    "are needed; check that the file is whole"
+                )
+            continue  # An empty line, or a remark.
+        cells.append("")
+        picked = pick(cells)
+        if picked not in known:
+            known[picked] = _as_launch(Row._make(map(str.strip, picked)), "type" in columns)
+        if row := known[picked]:
+            rows.append(row)
+            durations.append(cells[columns["duration"]])
     if not rows:
         raise ValueError(f"{path} has a header but no launches; profile at least one step")
     return rows, _microseconds(path, durations, separator)
 
 
-def _column(header: list[str], field: str) -> int | None:
-    plain = [re.sub(r"[^a-z]", "", cell.lower()) for cell in header]
-    return next((plain.index(name) for name in _HEADINGS[field] if name in plain), None)
-
-
-def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
-    """The number of lines up to the header's end, its separator, and its cells."""
-    for number, line in enumerate(lines, 1):
-        for separator in _SEPARATORS:
-            header = line.rstrip().rstrip(separator).split(separator)
-            if None not in (_column(header, "name"), _column(header, "duration")):
-                return number, separator, header
-    if not lines:
+def _find_header(path: Path) -> tuple[str, dict[str, int], Iterator[tables.Row]]:
+    """Return the separator, the column of each field, and the lines below the header."""
+    line = None
+    for separator in tables.SEPARATORS:  # The header decides: cells hold tabs and semicolons too.
+        # The columns that matter are ASCII, so a remark in another encoding does no harm.
+        _, lines = tables.read_table(path, separator, errors="replace")
+        for line in islice(lines, _MAX_TITLE_LINES):
+            plain = [re.sub(r"[^a-z]", "", cell.lower()) for cell in line.cells]
+            columns = {_FIELDS[cell]: plain.index(cell) for cell in plain if cell in _FIELDS}
+            if "name" in columns and "duration" in columns:
+                return separator, columns, lines
+    if line is None:
         raise ValueError(f"{path} is empty; check the step that wrote it")
     raise ValueError(
         f'{path} has no columns "Name" and "Duration(us)", or "Op Name" and "Task Duration(us)"; '
@@ -88,33 +113,10 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
     )
 
 
-def _cells(reader: Iterator[list[str]], header: list[str]) -> tuple[list[Row], list[str]]:
-    columns = {field: _column(header, field) for field in _HEADINGS}
-    last = max(column for column in columns.values() if column is not None)
-    # An empty cell is appended to each line, for the columns that the file lacks.
-    pick = itemgetter(*(-1 if columns[field] is None else columns[field] for field in Row._fields))
-    duration, has_types = columns["duration"] or 0, columns["type"] is not None
-    known: dict[tuple[str, ...], Row | None] = {}  # Most launches repeat, and then share a row.
-    rows, durations = [], []
-    for cells in reader:
-        if len(cells) <= last:
-            if sum(map(bool, cells)) > _MAX_REMARK_CELLS:
-                raise EOFError(f"it has {len(cells)} of the header's {len(header)} cells")
-            continue  # An empty line, or a remark.
-        cells.append("")
-        picked = pick(cells)
-        if picked not in known:
-            known[picked] = _as_launch(Row._make(map(str.strip, picked)), has_types)
-        if row := known[picked]:
-            rows.append(row)
-            durations.append(cells[duration])
-    return rows, durations
-
-
 def _as_launch(row: Row, has_types: bool) -> Row | None:
     """None for a line of totals, and for the header of a second file that was joined on."""
     is_total = not any(row[1:]) and (has_types or row.name.lower() in _TOTALS)
-    is_header = row.name.lower().replace(" ", "") in _HEADINGS["name"]
+    is_header = row.name.lower() in ("name", "op name")
     return None if is_total or is_header else row
 
 

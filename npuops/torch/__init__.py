@@ -7,6 +7,6 @@ if find_spec("torch") is None:
 
 from .loss import ctc_loss
 from .recorder import trace
-from .report import Call, Finding, Trace
+from .report import Call, Finding, OtherCall, Trace
 
-__all__ = ["Call", "Finding", "Trace", "ctc_loss", "trace"]
+__all__ = ["Call", "Finding", "OtherCall", "Trace", "ctc_loss", "trace"]

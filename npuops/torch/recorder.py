@@ -12,8 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
-from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -28,16 +27,21 @@ from .._util.dtypes import FLOAT32, HALVES
 from .._util.shapes import as_flag
 from ..chips import Chip, find_chip
 from ..ctc.emissions import as_scores
+from ..routes.rules import Signature
 from . import kl_checks
 from .loss import ctc_loss
-from .report import Event, Finding, Place, Record, Trace
+from .report import Finding, Line, Planned, Record, Trace
+from .tensors import DeviceView, signature_by_dtypes
 
 F = torch.nn.functional
 
-_NOT_THE_USER = tuple(f"{folder}{os.sep}" for folder in (*torch.__path__, Path(__file__).parent))
-_NO_LAUNCH = {"_unsafe_view", "empty", "empty_like", "empty_strided", "new_empty"}  # Like views.
+_LIBRARIES = tuple(f"{folder}{os.sep}" for folder in (*torch.__path__, Path(__file__).parent))
+# Neither views nor allocations launch a kernel. torch does not mark these two as views.
+_VIEWS = {"_unsafe_view", "_local_scalar_dense"}
+_ALLOCATORS = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
+_COPIES = {"_to_copy", "copy_"}
+_PLANNED = {"sum", "logsumexp", "reciprocal", "reciprocal_", "_ctc_loss_backward", *_COPIES}
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
-_PROMOTING = {"add", "sub", "mul", "div", "add_", "sub_", "mul_", "div_"}
 _ATEN_REDUCTIONS = ("none", "mean", "sum")
 
 
@@ -68,6 +72,8 @@ def trace(chip: str | Chip, *, jit_compile: bool = False, check: bool = True) ->
     ...     count = (torch.arange(8) > 2).sum()
     >>> [(call.operator, call.plan.verdict) for call in t.calls]
     [('sum', 'AiCore + AiCpu')]
+    >>> [(call.operator, call.engine) for call in t.others]
+    [('arange', 'AiCore'), ('gt', 'AiCore')]
     """
     record = Record()
     result = Trace(find_chip(chip), as_flag(jit_compile, "jit_compile"), record)
@@ -79,18 +85,17 @@ def trace(chip: str | Chip, *, jit_compile: bool = False, check: bool = True) ->
             kernels.paused = True  # A hook may outlive the block.
 
 
-def _here() -> Place:
-    """The innermost line that is neither torch's nor ours."""
-    frame: FrameType = sys._getframe(1)
-    while frame.f_back and frame.f_code.co_filename.startswith(_NOT_THE_USER):
-        frame = frame.f_back
-    return Place(frame.f_code.co_filename, frame.f_lineno)
+@cache
+def _is_library(file: str) -> bool:
+    return file.startswith(_LIBRARIES)
 
 
-def _spec(tensor: Tensor) -> Spec:
-    if tensor.layout != torch.strided or tensor.is_nested:
-        raise TypeError("only dense tensors are modelled")
-    return spec_of(tensor)
+def _here(skip: int = 0) -> Line:
+    """Return the innermost line that is neither torch's nor ours, from `skip` frames further up."""
+    frame = sys._getframe(1 + skip)
+    while _is_library(frame.f_code.co_filename) and (outer := frame.f_back):
+        frame = outer
+    return frame.f_code.co_filename, frame.f_lineno
 
 
 def _has_values(tensor: Tensor) -> bool:
@@ -100,107 +105,140 @@ def _has_values(tensor: Tensor) -> bool:
 
 def _lengths(lengths: Any) -> Spec | tuple[int, ...]:
     if isinstance(lengths, Tensor) and lengths.is_meta:
-        return _spec(lengths)
+        return spec_of(lengths)
     return tuple(np.ravel(lengths.tolist() if isinstance(lengths, Tensor) else lengths).tolist())
 
 
+def _skip_in_compiler(function: Callable[..., Any]) -> bool:
+    """Keep torch.compile out of a function and its calls, if this torch can do that for free.
+
+    Otherwise torch wraps `__torch_dispatch__` to the same end, at a cost for every call.
+    """
+    frames = torch._C._dynamo.eval_frame
+    try:
+        skip = frames._FrameAction.SKIP
+        frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+    except AttributeError:
+        return False
+    return True
+
+
 class _Kernels(TorchDispatchMode):
-    """Records the modelled operators, and counts the others."""
+    """Records every call that launches a kernel."""
 
     supports_higher_order_operators = True  # Such as torch.cond, which counts as one call.
 
     def __init__(self, record: Record) -> None:
         super().__init__()
-        self.record = record
+        self.record, self.device = record, DeviceView()
         self.paused = False
-        self.origins: dict[int, Place] = {}  # Where each autograd node was made, by its number.
+        self.origins: dict[int, Line] = {}  # Where each autograd node was made, by its number.
 
-    @contextmanager
-    def pause(self) -> Iterator[None]:
-        before, self.paused = self.paused, True
-        try:
-            yield
-        finally:
-            self.paused = before
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return not _skip_in_compiler(cls.__torch_dispatch__)
 
     def add(self, operator: str, *arguments: object, **options: object) -> None:
-        self.record.events.append(self._event(operator, arguments, options))
+        """Record a call of the five operators, or a cast."""
+        call = Planned(operator, arguments, tuple(options.items()))
+        self.record.calls.append((call, _here(), self._origin()))
 
-    def _event(self, operator: str, arguments: Any, options: Any) -> Event:
+    def _origin(self) -> Line | None:
         node = torch._C._current_autograd_node()
-        origin = None if node is None else self.origins.get(node._sequence_nr())
-        return Event(operator, arguments, tuple(options.items()), _here(), origin)
+        return None if node is None else self.origins.get(node._sequence_nr())
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if torch.is_inference_mode_enabled() and _is_composite(func):
+        name, operator, run, is_composite = _describe(func)
+        if is_composite and torch.is_inference_mode_enabled():
             with self:  # There, calls such as .to() arrive before torch has taken them apart.
                 return func._op_dk(_COMPOSITE, *args, **kwargs)
         # Autograd has just numbered this call's node, if it has one.
-        if (node := torch.autograd._get_sequence_nr() - 1) not in self.origins:
-            self.origins[node] = _here()
-
-        name = _kernel_name(func)
+        node = torch.autograd._get_sequence_nr() - 1
+        if name or node not in self.origins:
+            self.origins.setdefault(node, line := _here(skip=1))
         if name in ("_ctc_loss", "_ctc_loss_backward") and args[0].is_meta:
             result = _ctc_on_meta(name, args)
         else:
-            result = func(*args, **kwargs)
-        if name is None or self.paused:
+            result = run(*args, **kwargs)
+        if not name:
+            return result
+
+        first = args[0] if args else None
+        values = (*first, result) if type(first) is list else (*args, result)
+        dtypes = tuple([value.dtype for value in values if isinstance(value, Tensor)])
+        if torch.float64 in dtypes:
+            self.device.follow(name, args, kwargs, result)
+            dtypes = tuple(self.device.dtype(v) for v in values if isinstance(v, Tensor))
+        if self.paused or name in _ALLOCATORS:
             return result
         try:
-            is_modelled = self._note(name, args, result)
+            if name in _PLANNED and self._add_planned(name, args, result):
+                return result
+            if isinstance(first, Tensor) and (first.layout is not torch.strided or first.is_nested):
+                raise TypeError("only dense tensors are modelled")
+            call = signature_by_dtypes(operator, dtypes)
+            call = call or self.device.signature(operator, dtypes, args, kwargs)
         except TypeError:  # A dtype or a layout that npuops does not know.
-            is_modelled = False
-        if not is_modelled:
-            self.record.others[name] += 1
+            call = Signature(operator)
+        self.record.others.append((call, line, self._origin()))
         return result
 
-    def _note(self, name: str, args: Any, result: Any) -> bool:
-        """Record a call, and say whether it is modelled."""
+    def _add_planned(self, name: str, args: Any, result: Any) -> bool:
+        """Record a call that has a plan. Return False for a copy that is no cast."""
+        spec = self.device.spec
         match name:
             case "sum":
-                self.add("sum", _spec(args[0]), *_axes(args), dtype=_spec(result).dtype)
+                self.add("sum", spec(args[0]), *_axes(args), dtype=spec(result).dtype)
             case "logsumexp":
-                self.add("logsumexp", _spec(args[0]), *_axes(args))
+                self.add("logsumexp", spec(args[0]), *_axes(args))
             case "reciprocal" | "reciprocal_":
-                self.add("reciprocal", _spec(args[0]))
-            case "_to_copy" if args[0].dtype != result.dtype:
-                self.add("cast", _spec(args[0]), _spec(result).dtype)
-            case "copy_" if isinstance(args[1], Tensor) and args[1].dtype != result.dtype:
-                self.add("cast", _spec(args[1]), _spec(result).dtype)
+                self.add("reciprocal", spec(args[0]))
             case "_ctc_loss_backward":
                 _, x, targets, frames, counts, _, _, blank, *zero_infinity = args
-                batch = _spec(x), _spec(targets), _lengths(frames), _lengths(counts)
+                batch = spec(x), spec(targets), _lengths(frames), _lengths(counts)
                 self.add("ctc_loss_backward", *batch, blank, "none", *zero_infinity)
             case _:
-                if name in _PROMOTING and isinstance(result, Tensor):
-                    self._note_promotions(args, result)
-                return False
+                source = args[1] if name == "copy_" else args[0]
+                if not isinstance(source, Tensor) or source.dtype == result.dtype:
+                    return False
+                if spec(source).dtype == spec(result).dtype:  # As for .double() of float32.
+                    return name == "_to_copy"
+                self.add("cast", spec(source), spec(result).dtype)
         return True
 
-    def _note_promotions(self, args: Any, result: Tensor) -> None:
-        for operand in args:
-            if isinstance(operand, Tensor) and operand.dtype != result.dtype:
-                arguments = _spec(operand), _spec(result).dtype
-                self.record.promotions.append(self._event("cast", arguments, {}))
+
+def _dispatch(func: Any, mode: _Kernels, *args: Any, **kwargs: Any) -> Any:
+    return mode.__torch_dispatch__(func, (), args, kwargs)
+
+
+# An older torch, such as 2.5, has no such flag. It asks each operator for a rule instead.
+if not hasattr(TorchDispatchMode, "supports_higher_order_operators"):
+    for _func in torch._ops._higher_order_ops.values():
+        _func.py_impl(_Kernels)(partial(_dispatch, _func))
+
+
+class _Operator(NamedTuple):
+    """What the recorder needs to know of a torch operator."""
+
+    name: str  # Empty for a view.
+    overload: str  # Its name in the tables.
+    run: Callable[..., Any]
+    is_composite: bool = False  # Whether torch runs it as calls of others.
 
 
 @cache
-def _kernel_name(func: Any) -> str | None:
-    """An operator's name without its overload, or None if it launches nothing."""
+def _describe(func: Any) -> _Operator:
     if not isinstance(func, OpOverload):
-        return func.name()
+        return _Operator(func.name(), func.name(), func)
     name = func.overloadpacket.__name__
-    return None if func.is_view or name in _NO_LAUNCH or func.namespace == "profiler" else name
-
-
-@cache
-def _is_composite(func: Any) -> bool:
-    """Whether torch runs an operator as calls of others."""
-    if not isinstance(func, OpOverload) or func.namespace != "aten":
-        return False
+    if func.namespace != "aten":
+        return _Operator("" if func.namespace == "profiler" else name, name, func)
+    is_view = func.is_view or torch.Tag.inplace_view in func.tags or name in _VIEWS
     has_kernel = partial(torch._C._dispatch_has_kernel_for_dispatch_key, func.name())
-    return has_kernel(_COMPOSITE) and not has_kernel(torch._C.DispatchKey.CPU)
+    is_composite = has_kernel(_COMPOSITE) and not has_kernel(torch._C.DispatchKey.CPU)
+    # Calling _op directly spares a Python call.
+    return _Operator("" if is_view else name, func.__name__, func._op, is_composite)
 
 
 def _axes(args: Any) -> tuple[tuple[int, ...], bool]:
@@ -233,23 +271,26 @@ class _Losses(TorchFunctionMode):
         }
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
         if func not in self.notes:
-            return func(*args, **kwargs)
-        with self.kernels.pause():
+            return func(*args, **kwargs) if kwargs else func(*args)
+        kwargs = kwargs or {}
+        self.kernels.paused = True  # The loss counts as one call, and not as its pieces.
+        try:
             # First, so that the findings are there if the call fails. It gives its own error.
             try:
                 self.notes[func](*args, **kwargs)
             except (TypeError, ValueError):
-                self.kernels.record.others[func.__name__] += 1
+                self.kernels.record.others.append((Signature(func.__name__), _here(), None))
             result = func(*args, **kwargs)
+        finally:
+            self.kernels.paused = False
         if func is ctc_loss and result.requires_grad:
             self._expect_backward(result)
         return result
 
     def _expect_backward(self, loss: Tensor) -> None:
         """Our own ctc_loss has no backward kernel for the dispatcher to see."""
-        forward = self.kernels.record.events[-1]
+        forward = self.kernels.record.calls[-1][0]
         x, targets, *rest = forward.arguments
 
         def note(grad: Tensor) -> None:
@@ -260,7 +301,7 @@ class _Losses(TorchFunctionMode):
 
     def _argument(self, tensor: Tensor) -> Spec:
         """Autocast runs both losses in float32."""
-        spec = _spec(tensor)
+        spec = self.kernels.device.spec(tensor)
         if spec.dtype.name in HALVES and tensor.is_cpu and torch.is_autocast_enabled("cpu"):
             self.kernels.add("cast", spec, FLOAT32)
             return Spec(spec.shape, FLOAT32)

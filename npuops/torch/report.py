@@ -1,22 +1,32 @@
 """What a trace holds, and how it reads. A record names no chip, so any chip can plan it."""
 
 import linecache
+import re
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import starmap
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
-from .._util.report import Block, Report, Table, plural, shortened
+from .._util.report import Block, Code, Report, plural, shortened
 from .._util.shapes import as_flag
 from ..catalogue import OPERATORS
 from ..chips import Chip, find_chip
 from ..ctc.diagnosis import findings
-from ..plan import DOUBLE_NOTE, Plan, explain
+from ..plan import DOUBLE_NOTE, Engine, Plan, explain
+from ..routes.rules import Signature, route_call
+from ..routes.tables import Route, no_bfloat16
 
+# What keeps a report within a screen.
 MAX_FINDINGS_SHOWN = 10
+MAX_LINES_QUOTED = 8  # The causes share these. Each quotes one line at least.
+MAX_LINES_NAMED = 3  # For each cause, beyond those that it quotes.
+
+
+Line: TypeAlias = tuple[str, int]  # A `Place` as it is recorded, which is quicker to make.
 
 
 class Place(NamedTuple):
@@ -31,19 +41,21 @@ class Place(NamedTuple):
         return f"{cell[1] if cell else Path(self.file).name}:{self.line}"
 
 
-class Event(NamedTuple):
+def _place(line: Line | None) -> Place | None:
+    return None if line is None else Place(*line)
+
+
+class Planned(NamedTuple):
     """A call as `explain` takes it, with a Spec for each tensor."""
 
     operator: str
     arguments: tuple[Any, ...]
     options: tuple[tuple[str, object], ...]
-    place: Place
-    origin: Place | None
 
 
 @dataclass(frozen=True)
 class Call:
-    """One call of a modelled operator.
+    """One call of the five operators, or a cast.
 
     Attributes
     ----------
@@ -59,6 +71,33 @@ class Call:
 
     operator: str
     plan: Plan = field(repr=False)
+    file: str
+    line: int
+    origin: Place | None = None
+
+
+class OtherCall(NamedTuple):
+    """One call outside the five operators, routed by the kernel that does its work.
+
+    Attributes
+    ----------
+    operator : str
+        PyTorch's name for it, such as "cumsum".
+    engine : {"AiCore", "AiCpu", None}
+        None if it is unknown, or if the chip refuses the call.
+    reason : str
+    advice : str or None
+        What would keep it on AiCore.
+    refused : bool
+    file, line, origin
+        As for `Call`.
+    """
+
+    operator: str
+    engine: Engine | None
+    reason: str
+    advice: str | None
+    refused: bool
     file: str
     line: int
     origin: Place | None = None
@@ -80,44 +119,47 @@ class Finding(findings.Finding):
 
 @dataclass
 class Record:
-    """All that was seen of a step. It holds no tensors."""
+    """All that was seen of a step: each call with its place and origin. It holds no tensors."""
 
-    events: list[Event] = field(default_factory=list)
-    promotions: list[Event] = field(default_factory=list)
+    calls: list[tuple[Planned, Line, Line | None]] = field(default_factory=list)
+    others: list[tuple[Signature, Line, Line | None]] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    others: Counter[str] = field(default_factory=Counter)
 
 
 @lru_cache(maxsize=4096)
-def _plan(operator: str, arguments: Any, options: Any, chip: Chip, jit_compile: bool) -> Plan:
-    def plan_of(function: Callable[..., object]) -> Plan:
-        return explain(function, *arguments, **dict(options), chip=chip, jit_compile=jit_compile)
+def _plan(call: Planned, chip: Chip, jit_compile: bool) -> Plan:
+    def plan_of(operator: str) -> Plan:
+        options: dict[str, Any] = dict(call.options, chip=chip, jit_compile=jit_compile)
+        return explain(OPERATORS[operator], *call.arguments, **options)
 
-    if operator == "ctc_loss_backward":
-        forward, both = plan_of(OPERATORS["ctc_loss"]), plan_of(OPERATORS["ctc_loss_and_grad"])
-        steps = both.steps[len(forward.steps) :]
-        return replace(both, call=operator, outputs=both.outputs[1:], steps=steps, other_mode=None)
-    return plan_of(OPERATORS[operator])
+    try:
+        if call.operator != "ctc_loss_backward":
+            return plan_of(call.operator)
+        forward, both = plan_of("ctc_loss"), plan_of("ctc_loss_and_grad")
+    except (TypeError, ValueError) as error:  # A loss is recorded before torch checks it.
+        return Plan(call.operator, chip, (), refusal=f"The call is wrong: {error}.")
+    steps = both.steps[len(forward.steps) :]
+    return replace(both, call=call.operator, outputs=both.outputs[1:], steps=steps, other_mode=None)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Trace(Report):
     """A step's calls, planned for one chip. `trace` makes it.
 
-    It prints the lines that leave AiCore or are refused, the findings, and what is not modelled.
+    It prints each cause of leaving AiCore once, with its lines, and then the losses' findings.
 
     Attributes
     ----------
     chip : Chip
     jit_compile : bool
     calls : tuple of Call
-        In the order in which they ran.
+        The five operators and the casts, in the order in which they ran.
+    others : tuple of OtherCall
+        All other calls, in order. Views launch nothing, and are left out.
+    unmodelled : collections.Counter
+        By operator, the number of those other calls whose engine is unknown.
     findings : tuple of Finding
         The mistakes in the losses' arguments, errors first.
-    promotions : tuple of Call
-        The Casts that we assume for arithmetic on mixed dtypes, as in ``loss / count``.
-    unmodelled : collections.Counter
-        The number of calls of each other operator. Views launch nothing, and are left out.
     """
 
     chip: Chip
@@ -126,11 +168,19 @@ class Trace(Report):
 
     @property
     def calls(self) -> tuple[Call, ...]:
-        return self._planned(self._record.events)
+        return tuple(
+            Call(call.operator, _plan(call, self.chip, self.jit_compile), *line, _place(origin))
+            for call, line, origin in self._record.calls
+        )
 
     @property
-    def promotions(self) -> tuple[Call, ...]:
-        return self._planned(self._record.promotions)
+    def others(self) -> tuple[OtherCall, ...]:
+        @cache  # Layers and loops repeat their calls.
+        def routed(call: Signature, line: Line, origin: Line | None) -> OtherCall:
+            route = route_call(call, self.chip, self.jit_compile)
+            return OtherCall(call.operator.partition(".")[0], *route, *line, _place(origin))
+
+        return tuple(starmap(routed, self._record.others))
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -138,7 +188,7 @@ class Trace(Report):
 
     @property
     def unmodelled(self) -> Counter[str]:
-        return self._record.others.copy()
+        return _unknown(self.others)
 
     def on(self, chip: str | Chip, *, jit_compile: bool = False) -> "Trace":
         """The same step, planned for another chip or mode. Nothing runs again.
@@ -153,103 +203,89 @@ class Trace(Report):
         """
         return Trace(find_chip(chip), as_flag(jit_compile, "jit_compile"), self._record)
 
-    def _planned(self, events: Iterable[Event]) -> tuple[Call, ...]:
-        calls = []
-        for operator, arguments, options, place, origin in events:
-            try:
-                plan = _plan(operator, arguments, options, self.chip, self.jit_compile)
-            except (TypeError, ValueError) as error:  # A loss is recorded before torch checks it.
-                plan = Plan(operator, self.chip, (), refusal=f"The call is wrong: {error}.")
-            calls.append(Call(operator, plan, *place, origin))
-        return tuple(calls)
-
     def blocks(self) -> list[Block]:
-        calls = self.calls
-        flagged = _flagged(calls)
-        return [
-            self._headline(len(calls), flagged),
-            *_lines(flagged),
-            *self._promotions(),
-            *self._findings(),
-            *self._notes(calls),
-            self._coverage(len(calls)),
-        ]
-
-    def _headline(self, count: int, flagged: list[Call]) -> str:
-        refused = sum(call.plan.refusal is not None for call in flagged)
-        start = f"On {self.chip}, of {plural(count, 'modelled call')}:"
+        calls, others = self.calls, self.others
+        unknown = _unknown(others)
+        routed = [_as_other(call, self.chip) for call in calls] + list(others)
+        flagged = [call for call in routed if call.refused or call.engine == "AiCpu"]
+        refused = sum(call.refused for call in flagged)
+        start = f"On {self.chip}, of {plural(len(routed), 'call')}:"
         if self.jit_compile:
-            return f"{start} {refused:,} refused; in JIT mode the compiler places the others"
-        return f"{start} {len(flagged) - refused:,} on AiCpu, {refused:,} refused"
-
-    def _promotions(self) -> list[Block]:
-        if not (flagged := _flagged(self.promotions)):
-            return []
-        return ["These lines mix dtypes. We assume that a device casts first:", *_lines(flagged)]
+            headline = f"{start} {refused:,} refused; in JIT mode the compiler places the others"
+        else:
+            on_aicpu = f"{len(flagged) - refused:,} on AiCpu"
+            headline = f"{start} {on_aicpu}, {refused:,} refused, {unknown.total():,} unknown"
+        blocks = [headline, *_causes(flagged), *self._findings(), *self._notes(calls, flagged)]
+        if unknown and not self.jit_compile:
+            commonest = ", ".join(name for name, _ in unknown.most_common(3))
+            blocks.append(f"Unknown calls may run on AiCpu too. The most frequent: {commonest}.")
+        return blocks
 
     def _findings(self) -> list[Block]:
         groups = defaultdict(list)
         for found in self.findings:
             groups[Place(found.file, found.line), found.operator, found.code].append(found)
-        blocks: list[Block] = [
-            f"{place}, {operator}{_alike(len(group))}: {group[0]}"
-            for (place, operator, _), group in groups.items()
-        ]
+        blocks: list[Block] = []
+        for (place, operator, _), group in groups.items():
+            alike = f" ({len(group):,} alike)" if len(group) > 1 else ""
+            blocks.append(f"{place}, {operator}{alike}: {group[0]}")
         if (hidden := len(blocks) - MAX_FINDINGS_SHOWN) > 0:
             blocks[MAX_FINDINGS_SHOWN:] = [f"... and {hidden:,} more in .findings"]
         return blocks
 
-    def _notes(self, calls: Iterable[Call]) -> list[Block]:
+    def _notes(self, calls: Iterable[Call], flagged: Iterable[OtherCall]) -> list[Block]:
         notes = []
-        if any(DOUBLE_NOTE in call.plan.notes for call in calls):
+        of_float64 = any(call.reason.startswith("float64") for call in flagged)
+        if of_float64 or any(DOUBLE_NOTE in call.plan.notes for call in calls):
             notes.append(DOUBLE_NOTE)
-        if self.chip.jit_by_default and not self.jit_compile:
-            notes.append(
-                f"This is with jit_compile=False. torch_npu's built-in default on {self.chip} is "
-                f'JIT mode: see .on("{self.chip}", jit_compile=True).'
-            )
         if self.jit_compile:
             notes += dict.fromkeys(n for c in calls for n in c.plan.notes if n.startswith("JIT"))
+        elif self.chip.jit_by_default:
+            notes.append(f"This is with jit_compile=False. JIT mode is the default on {self.chip}.")
         return [f"Note: {note}" for note in notes]
 
-    def _coverage(self, modelled: int) -> str:
-        others = self._record.others
-        total = modelled + others.total()
-        share = f" ({others.total() / total:.0%})" if total else ""
-        coverage = f"Not modelled: {others.total():,} of {plural(total, 'call')}{share}"
-        if not others:
-            return f"{coverage}."
-        commonest = ", ".join(name for name, _ in others.most_common(4))
-        return f"{coverage}, such as {commonest}. Any of those may run on AiCpu too."
+
+def _unknown(calls: Iterable[OtherCall]) -> Counter[str]:
+    return Counter(call.operator for call in calls if not (call.engine or call.refused))
 
 
-def _alike(count: int) -> str:
-    return f" ({count:,} alike)" if count > 1 else ""
-
-
-def _flagged(calls: Iterable[Call]) -> list[Call]:
-    return [call for call in calls if call.plan.refusal or "AiCpu" in call.plan.verdict]
-
-
-def _lines(calls: Iterable[Call]) -> list[Block]:
-    """A row for each line and cause: the refused first, and then the most frequent."""
-    groups = defaultdict(list)
-    for call in calls:
-        place = call.origin or Place(call.file, call.line)
-        off_aicore = tuple((s.kernel, s.dtype) for s in call.plan.steps if s.engine == "AiCpu")
-        key = call.operator, bool(call.origin), off_aicore or call.plan.refusal
-        groups[place, key].append(call)
-    ordered = sorted(groups.items(), key=lambda item: (not item[1][0].plan.refusal, -len(item[1])))
-    rows = [(place, f"{len(group):,}", _story(place, group[0])) for (place, _), group in ordered]
-    return [Table(("line", "calls", "what happens"), rows, most=40)] if rows else []
-
-
-def _story(place: Place, call: Call) -> str:
-    code = shortened(linecache.getline(*place).strip(), 60)
-    operator = f"{call.operator}, in the backward pass" if call.origin else call.operator
+def _as_other(call: Call, chip: Chip) -> OtherCall:
+    """Sum up a plan as one engine and reason, so that the report treats all calls alike."""
     plan = call.plan
-    causes = [f"{s.kernel} on AiCpu. {s.reason}" for s in plan.steps if s.engine == "AiCpu"]
-    outcome = f"Refused. {plan.refusal}" if plan.refusal else " ".join(causes)
-    advice = f" Advice: {plan.advice}" if plan.advice else ""
-    subject = f"`{code}` ({operator})" if code else operator
-    return f"{subject}: {outcome}{advice}"
+    on_aicpu = [step.reason for step in plan.steps if step.engine == "AiCpu"]
+    route = Route("AiCpu" if on_aicpu else None, " ".join(on_aicpu), plan.advice)
+    if plan.refusal:
+        lacks_dtype = not chip.bfloat16 and "bfloat16" in plan.refusal
+        route = no_bfloat16(chip) if lacks_dtype else Route(None, plan.refusal, plan.advice, True)
+    return OtherCall(call.operator, *route, call.file, call.line, call.origin)
+
+
+def _causes(calls: Iterable[OtherCall]) -> list[Block]:
+    """Describe each cause with its lines: refusals first, and then the most frequent."""
+    groups = defaultdict(list)
+    for call in calls:  # Reasons that differ only in their sizes are one cause.
+        groups[re.sub(r"\b\d[\d,.]*\b", "", call.reason)].append(call)
+    ordered = sorted(groups.values(), key=lambda group: (not group[0].refused, -len(group)))
+    blocks: list[Block] = []
+    for group in ordered[:MAX_FINDINGS_SHOWN]:
+        first, operators = group[0], [*dict.fromkeys(call.operator for call in group)]
+        outcome = "Refused" if first.refused else "On AiCpu"
+        which = f" of {' and '.join(operators)}" if len(operators) <= 2 else ""
+        advice = f" Advice: {first.advice}" if first.advice else ""
+        blocks.append(f"{outcome}, {plural(len(group), 'call')}{which}: {first.reason}{advice}")
+        blocks += _lines(group, quoted=max(1, MAX_LINES_QUOTED // len(groups)))
+    if rarer := [group[0].operator for group in ordered[MAX_FINDINGS_SHOWN:]]:
+        blocks.append(f"... and rarer causes in {', '.join(rarer)}: see .calls and .others")
+    return blocks
+
+
+def _lines(calls: Iterable[OtherCall], quoted: int) -> list[Block]:
+    """Quote the lines that make the most of these calls, and name the next ones."""
+    counts = Counter(call.origin or Place(call.file, call.line) for call in calls)
+    places = [place for place, _ in counts.most_common()]
+    lines = [f"{p}  {shortened(linecache.getline(*p).strip(), 60)}" for p in places[:quoted]]
+    if rest := places[quoted:]:
+        hidden = len(rest) - MAX_LINES_NAMED
+        more = f" and {hidden:,} more" if hidden > 0 else ""
+        lines.append(f"also {', '.join(map(str, rest[:MAX_LINES_NAMED]))}{more}")
+    return [Code(line.rstrip()) for line in lines]
