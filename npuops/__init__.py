@@ -21,6 +21,7 @@ from .threads import get_num_threads, set_num_threads
 
 if TYPE_CHECKING:
     from . import ctc as ctc
+    from . import routes as routes
     from . import samples as samples
     from . import torch as torch
     from . import workbook as workbook
@@ -63,6 +64,7 @@ __all__ = [
 _TOOLS = {
     "ctc": (),
     "profile": ("Launch", "Profile", "read_profile"),
+    "routes": (),
     "samples": (),
     "torch": (),
     "verification": ("Case", "Comparison", "Verification", "cases", "compare", "verify"),

@@ -350,10 +350,11 @@ def test_lesson_2_quotes_its_trace_truly(tmp_path):
     """The lesson has to run without torch, so its stored outputs cannot hold the report."""
     lesson = Path(__file__).parents[1] / "notebooks" / "02_aicore_or_aicpu.ipynb"
     cells = [cell.source for cell in nbformat.read(lesson, 4).cells]
-    first = next(n for n, source in enumerate(cells) if source.startswith("def step"))
+    wanted = "from importlib", "def top_p", "launches =", 'if find_spec("torch"):\n    with'
     script = tmp_path / "lesson.py"
-    script.write_text("\n".join([cells[1], cells[first], cells[first + 2]]), "utf-8")
-    quoted = re.search(r"```text\n(.*?)```", cells[first + 3], re.DOTALL)[1]
-    report = str(runpy.run_path(str(script))["t"])
+    code = [cell for cell in cells if cell.startswith(wanted)]
+    script.write_text("\n".join(["import torch", *code]), "utf-8")
+    quoted = re.search(r"```text\n(.*?)```", "".join(cells), re.DOTALL)[1]
+    report = str(runpy.run_path(str(script))["sampling"]) + "\n"
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
     assert doctest.OutputChecker().check_output(quoted, report, flags), report

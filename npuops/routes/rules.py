@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from .._util.dtypes import EXACT, as_dtype, rounded
 from .._util.shapes import Shape
-from ..chips import Chip, find_chip
+from ..chips import Chip
 from .tables import KEEP_THE_SHAPE, Route, kernel_of, no_bfloat16, route_kernel
 
 OLD = ("910A", "310P", "310B")
@@ -137,8 +137,8 @@ def _index_put(
     accumulate = any(flags[:1])
     route = _indexed_write(chip, dtype, x, indices, values, accumulate)
     if len(indices) == len(_masks(indices)) == values.size == 1 and not accumulate:
-        older = route or route_kernel("IndexPutV2", dtype, find_chip(chip))
-        if older.engine != route_kernel("MaskedFill", dtype, find_chip(chip)).engine:
+        older = route or route_kernel("IndexPutV2", dtype, chip)
+        if older.engine != route_kernel("MaskedFill", dtype, chip).engine:
             return Route(None, "torch_npu since August 2026 routes this as masked_fill instead.")
     return route
 

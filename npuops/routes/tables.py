@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from .._util.dtypes import ALL_DTYPES, COMPLEX, EXACT, as_dtype
 from ..advice import NARROWED_INTEGERS, narrowing_cost
-from ..chips import CHIPS, Chip
+from ..chips import CHIPS, Chip, find_chip
 from ..ops import kl_div, logsumexp, reciprocal
 from ..plan import Engine
 
@@ -107,10 +107,18 @@ def no_bfloat16(chip: Chip) -> Route:
     return Route(None, f"{chip} has no bfloat16.", advice, refused=True)
 
 
-def route_kernel(name: str, dtype: str, chip: Chip) -> Route:
-    """Return where a kernel runs for a dtype, leaving its exception aside."""
-    if (kernel := find_kernel(name, chip)) is None:
+def route_kernel(name: str, dtype: str, chip: str | Chip) -> Route:
+    """Return where a chip runs a kernel, by the dtype alone. Some shapes are routed otherwise.
+
+    Examples
+    --------
+    >>> npuops.routes.route_kernel("Cumsum", "int64", "A2").engine
+    'AiCpu'
+    """
+    if (kernel := find_kernel(name, find_chip(chip))) is None:
         return NO_ROUTE
+    if dtype not in ALL_DTYPES:
+        return Route(None, f"npuops does not model {dtype}.")
     if dtype in kernel.aicore_dtypes:
         return Route("AiCore", f"{dtype} is on {name}'s AiCore list.")
     if not kernel.otherwise:
