@@ -31,7 +31,7 @@ class Convert:
 
     argument: str
     dtype: str
-    cast: Literal["AiCore", "AiCpu", "refused"]  # What the chip makes of this conversion.
+    cast: Literal["AiCore", "AiCpu", "refused"]  # Where the device would run this conversion.
     cost: str = ""
     by_parts: bool = False  # A complex array has to be split first.
 
@@ -67,7 +67,7 @@ class PassDtype:
 
 @dataclass(frozen=True)
 class Reshape:
-    """Give the inputs no more than so many dimensions."""
+    """Reshape the inputs to at most `rank` dimensions."""
 
     rank: int
 
@@ -122,7 +122,7 @@ Change: TypeAlias = (
 
 
 def narrowing_cost(new: DType, *old: DType) -> str:
-    """What is lost when int32 or float32 takes the place of the old dtypes."""
+    """Describe what is lost when int32 or float32 replaces the old dtypes."""
     costs = []
     for dtype in old:
         is_wide = dtype.itemsize >= 4 or dtype.name == "bfloat16"

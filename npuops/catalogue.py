@@ -1,4 +1,4 @@
-"""The operators by name, with a small call of each, for the command line and the matrices."""
+"""The operators by name, with a small call of each, for the command line and the tables."""
 
 from collections.abc import Callable
 from inspect import signature
@@ -21,7 +21,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
 
 
 def example_arguments(name: str, dtype: Any) -> tuple[Any, ...]:
-    """Arguments of a size at which only the dtype decides the route."""
+    """Return example arguments, small enough that only the dtype decides the route."""
     x, parameters = Spec((100, 8, 32), dtype), signature(OPERATORS[name]).parameters
     if "targets" in parameters:
         return x, Spec((8, 30), "int64"), [100] * 8, [30] * 8

@@ -101,11 +101,11 @@ class Chip:
     listed: bool = True  # Whether the vendor's documents list the chip for these operators.
 
     def has(self, dtypes: tuple[str, ...]) -> tuple[str, ...]:
-        """An operator's dtypes, less bfloat16 if this chip lacks it."""
+        """Return those of some dtypes that this chip has."""
         return tuple(name for name in dtypes if self.bfloat16 or name != "bfloat16")
 
     def casts(self, source: DType, target: DType) -> Literal["AiCore", "AiCpu", "refused"]:
-        """Where a Cast between two different dtypes runs."""
+        """Return where a Cast between two different dtypes runs."""
         pair = source.name, target.name
         if self.has(pair) != pair:
             return "refused"
@@ -216,7 +216,7 @@ def _plain(name: str) -> str:
 
 
 def find_chip(name: str | Chip) -> Chip:
-    """The chip that goes by a name.
+    """Look up a chip by any of its names.
 
     Parameters
     ----------

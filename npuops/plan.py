@@ -137,7 +137,7 @@ class Plan(Report):
         return " + ".join(sorted({step.engine for step in self.steps})) or "no launch"
 
     def accepted(self) -> Plan:
-        """This plan, or UnsupportedError if it is a refusal."""
+        """Return this plan, or raise UnsupportedError if the call is refused."""
         if self.refusal:
             raise UnsupportedError(f"{self.refusal} {self.advice}")
         return self
@@ -185,7 +185,7 @@ def explain(
     jit_compile: bool = False,
     **kwargs: object,
 ) -> Plan:
-    """What `chip` would launch for ``function(*args, **kwargs)``. Nothing is computed.
+    """Return what `chip` would launch for ``function(*args, **kwargs)``. Nothing is computed.
 
     Parameters
     ----------
@@ -224,7 +224,7 @@ def explain(
     jit_planner = getattr(function, "jit_planner", None)
     if as_flag(jit_compile, "jit_compile") and jit_planner is None:
         raise ValueError(
-            f"{plan.call} is a function of one mode, so jit_compile does not apply; "
+            f"{plan.call} belongs to one mode, so jit_compile does not apply; "
             "explain the operator above it, such as npuops.sum"
         )
     plans = [_with_notes(plan, chip, arguments)]
@@ -238,7 +238,7 @@ def explain(
 
 
 def _with_notes(plan: Plan, chip: Chip, arguments: Mapping[str, object]) -> Plan:
-    """The notes that apply to every operator alike."""
+    """Add the notes that apply to every operator."""
     notes = list(plan.notes)
     if plan.saturates:
         notes.append(f"{chip} saturates float16: an overflow gives ±65504, and NaN gives 0.")

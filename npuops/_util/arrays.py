@@ -1,4 +1,4 @@
-"""What callers pass as an array: data, or a `Spec` that stands in for it."""
+"""Convert array arguments to NumPy arrays, or to a `Spec` of their shape and dtype."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ class Spec:
 
 
 def as_array(value: Any) -> Array:
-    """A plain, aligned NumPy array in this machine's byte order. It is a view where it can be."""
+    """Return an aligned NumPy array in native byte order, without a copy where possible."""
     array = value if type(value) is np.ndarray else _converted(value)
     # NumPy asks only that a complex number's parts are aligned. The kernels step by whole numbers.
     half_steps = array.dtype.kind == "c" and any(n % array.itemsize for n in array.strides)
@@ -67,14 +67,14 @@ def as_array(value: Any) -> Array:
 
 
 def described(value: Any) -> tuple[Shape, Any]:
-    """The shape and dtype of an array, a tensor on any device, or a `Spec`, fit for a cache key."""
+    """Return the unchecked shape and dtype of an array-like, a tensor on any device, or a Spec."""
     if type(value) is not np.ndarray and not (hasattr(value, "shape") and hasattr(value, "dtype")):
         value = as_array(value)
     return value.shape, value.dtype
 
 
 def spec_of(value: Any) -> Spec:
-    """The same, checked, as a `Spec`."""
+    """Return that shape and dtype as a `Spec`, which checks them."""
     return _cached_spec(*described(value))
 
 
@@ -104,7 +104,7 @@ def _converted(value: Any) -> Array:
 
 
 def _has_masked_values(value: object) -> bool:
-    """np.asarray drops the mask of an array, and also those of a sequence's items."""
+    """Return whether an array, or any item of a sequence, has a mask that np.asarray would drop."""
     if not isinstance(value, Sequence) or isinstance(value, str | memoryview):
         return isinstance(value, np.ma.MaskedArray) and bool(np.ma.is_masked(value))
     # Looking at the types first spares a call for each number.

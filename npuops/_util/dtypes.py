@@ -61,7 +61,7 @@ def arithmetic_dtype(dtype: DType) -> DType:
 
 
 def rounded(values: Array | float, dtype: DType) -> Array:
-    """A float64 total in its result's dtype, where an overflow is an answer and no warning."""
+    """Round float64 values to a dtype. An overflow gives inf without a warning."""
     if type(values) is float and abs(values) < FLOAT16_MAX:  # This spares errstate's cost.
         return np.array(values, dtype)
     with np.errstate(over="ignore"):
@@ -69,7 +69,7 @@ def rounded(values: Array | float, dtype: DType) -> Array:
 
 
 def converted(values: Array, dtype: DType) -> Array:
-    """A copy in another dtype, where an overflow or a lost imaginary part is no warning."""
+    """Return a copy in another dtype, without a warning for overflow or imaginary parts."""
     if values.dtype.kind == "c" and dtype.kind not in "cb":
         values = values.real
     with np.errstate(over="ignore", invalid="ignore"):
@@ -77,12 +77,12 @@ def converted(values: Array, dtype: DType) -> Array:
 
 
 def listed(names: Collection[str]) -> str:
-    """Some dtypes' names in the usual order, for a message."""
+    """Join dtype names in the usual order, for a message."""
     return ", ".join(name for name in ALL_DTYPES if name in names)
 
 
 def float_info(dtype: DType) -> "np.finfo[Any]":
-    """`np.finfo`, which does not know bfloat16."""
+    """Return `np.finfo`, also for bfloat16."""
     if dtype.name != "bfloat16":
         return np.finfo(dtype)
     import ml_dtypes
@@ -91,7 +91,7 @@ def float_info(dtype: DType) -> "np.finfo[Any]":
 
 
 def ulp(values: Array, dtype: DType) -> Array:
-    """The gap between neighbouring values of `dtype`, at the size of each finite value."""
+    """Return the unit in the last place of each finite value, if it were held in `dtype`."""
     if dtype.name in EXACT:
         return np.ones(values.shape)
     info = float_info(dtype)

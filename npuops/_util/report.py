@@ -1,4 +1,4 @@
-"""One look for every result: plain text in a terminal, and a table in Jupyter."""
+"""Format results: as plain text in a terminal, and as HTML in Jupyter."""
 
 import html
 import textwrap
@@ -58,12 +58,12 @@ def plural(count: int, noun: str) -> str:
 
 
 def shortened(text: str, most: int) -> str:
-    """Some text in at most so many characters."""
+    """Cut a text to at most `most` characters, ending in dots."""
     return text if len(text) <= most else text[: most - 3].rstrip() + "..."
 
 
 def nats(value: float) -> str:
-    """A loss, to no more digits than every CPU agrees on."""
+    """Format a loss, with no more digits than are the same on every CPU."""
     return f"{value:.4f}" if abs(value) < 100 else f"{value:.1f}"
 
 
@@ -97,7 +97,7 @@ def _as_text(block: Block) -> str:
 
 
 def escaped(text: str) -> str:
-    """Text as HTML that shows just that text."""
+    """Escape text for HTML, so that neither markup nor maths in it is rendered."""
     # JupyterLab looks for maths in each run of text, so a dollar sign gets a run of its own.
     return html.escape(text).replace("$", "<span>$</span>")
 

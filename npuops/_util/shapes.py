@@ -1,4 +1,4 @@
-"""Axes and shapes, as pure rules on tuples."""
+"""Check integer, flag and axis arguments, and work out the shapes of reductions."""
 
 import operator
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ _FLAG_TYPES = int, np.integer, np.bool_
 
 
 def as_int(value: Any, name: str) -> int:
-    """A whole number, given as an integer of any kind."""
+    """Check that an argument is an integer of any type but bool, and return it as an int."""
     try:
         if not isinstance(value, bool):
             return operator.index(value)
@@ -24,14 +24,14 @@ def as_int(value: Any, name: str) -> int:
 
 
 def as_flag(value: Any, name: str) -> bool:
-    """True or False. Anything else is more likely an argument in the wrong place."""
+    """Check that an argument is True or False. Any other value is likely a misplaced one."""
     if isinstance(value, _FLAG_TYPES) and value in (0, 1):
         return bool(value)
     raise TypeError(f"{name} is {value!r}, which is not a flag; pass True or False")
 
 
 def as_choice(value: Any, name: str, choices: tuple[str, ...]) -> str:
-    """One of a few words."""
+    """Check that an argument is one of the allowed strings."""
     if isinstance(value, str) and value in choices:
         return value
     raise ValueError(f"{name} is {value!r}, which is unknown; pass one of {', '.join(choices)}")

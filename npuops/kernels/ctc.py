@@ -1,4 +1,4 @@
-"""The CTC loss of a batch, its log-alpha, and its gradient. `lattice.py` has the rule."""
+"""The CTC loss of a batch, its log-alpha, and its gradient. `lattice.py` has the recurrence."""
 
 import math
 from typing import NamedTuple
@@ -54,11 +54,11 @@ class _Batch(NamedTuple):
     labels: Array
     items: Array  # A column for each: its number, frames, labels, and where its labels end.
     rows: Array  # Each task's row of the lattice,
-    spellings: Array  # and its spelling.
+    spellings: Array  # and its labels, as `lattice.begin` lays them out.
     nll: Array
 
     def rounds(self, frames: int, cells: int) -> range:
-        """Where each round starts in a task's work, given the most frames and cells of an item."""
+        """Return each round's start in a task's cells, given an item's largest size."""
         items = math.ceil(self.nll.size / len(self.rows))
         return range(0, items * (frames + 1) * cells, _CELLS_PER_ROUND)
 
@@ -81,7 +81,7 @@ def _item(batch: _Batch, column: int) -> _Item:
 
 
 @helper
-def _advance(batch: _Batch, item: _Item, row: Array, spelling: Array, t: int, left: int) -> None:
+def _alpha_step(batch: _Batch, item: _Item, row: Array, spelling: Array, t: int, left: int) -> None:
     """Turn a row of alpha into that of frame t, in the cells that can finish in `left` frames."""
     half, frame = half_row(item.labels), item.start + t * batch.frame_step
     for j in band(t, left, item.labels):
@@ -90,16 +90,16 @@ def _advance(batch: _Batch, item: _Item, row: Array, spelling: Array, t: int, le
 
 
 @lanewise
-def _either(a: Lanes, b: Lanes, zero: Lanes) -> Value:
+def _logaddexp(a: Lanes, b: Lanes, zero: Lanes) -> Value:
     """logaddexp of two numbers."""
     return all_paths(Arrivals(a, zero).joined(b)).lane(0)
 
 
 @helper
 def _nll(row: Array, x: Array, labels: int) -> float:
-    """Paths end on the last blank or on the last label."""
+    """Return the loss from the last row of alpha. Paths end on the last blank or label."""
     last_blank, last_label = row[LANES + labels], row[half_row(labels) + LANES + labels - 1]
-    return 0.0 - _either(last_blank, last_label, zeros(x))  # A plain minus would make -0.0.
+    return 0.0 - _logaddexp(last_blank, last_label, zeros(x))  # A plain minus would make -0.0.
 
 
 @helper
@@ -124,7 +124,7 @@ def _loss_task(
                 batch.nll[item.number] = _nll(row, batch.x, count)
                 break
             # log_alpha also shows the cells that can no longer finish.
-            _advance(batch, item, row, spelling, t, count if keeps_alpha else item.frames - t)
+            _alpha_step(batch, item, row, spelling, t, count if keeps_alpha else item.frames - t)
             if keeps_alpha:
                 for j in range(0, count + 1, LANES):  # Its blanks and labels alternate.
                     place = (item.number * frames + t) * width + 2 * j
@@ -135,7 +135,7 @@ def _loss_task(
 
 @lanewise
 def _posterior(alpha: Lanes, beta: Lanes, nll: Lanes, zero: Lanes) -> Lanes:
-    """The share of all paths in a vector of the reversed lattice. Beta lacks its own emission."""
+    """exp(alpha + beta + nll), in beta's reversed order. Beta excludes this frame's emission."""
     log_share = alpha.take(reversed(range(LANES))) + beta + nll
     return flushed_exp(minimum(0, log_share.astype(zero.dtype)))
 
@@ -146,7 +146,7 @@ def _gradient(log_probs: Lanes, posterior: Lanes, scale: Lanes) -> Lanes:
 
 
 @helper
-def _retreat(
+def _beta_step(
     batch: _Batch, item: _Item, row: Array, spelling: Array, t: int, alpha: Array, by_class: Array
 ) -> None:
     """Turn a row of beta into that of frame t, and add up the frame's posteriors by class."""
@@ -189,14 +189,14 @@ def _gradient_task(
                 # Beta is alpha on the reversed frames and labels.
                 begin(row, spelling, batch.labels, item.first_label + count - 1, -1, count, step)
                 break
-            _advance(batch, item, row, spelling, t, item.frames - t)
+            _alpha_step(batch, item, row, spelling, t, item.frames - t)
             for j in range(0, 2 * half, LANES):
                 write(alpha, 2 * half * t + j, read(row, j))
         start -= (item.frames + 1) * 2 * half
 
         for passed in _in_round(start, item.frames, 2 * half + classes):
             t = item.frames - 1 - passed
-            _retreat(batch, item, row, spelling, t, alpha, by_class)
+            _beta_step(batch, item, row, spelling, t, alpha, by_class)
             frame, scale = item.start + t * batch.frame_step, scales[item.number]
             place = (t * batch.nll.size + item.number) * classes
             for c in range(0, classes, LANES):
@@ -213,7 +213,7 @@ _run_gradient = in_tasks(_gradient_task, name="ctc_gradient")
 def _batch(
     log_probs: Array, labels: Array, frames: Array, counts: Array, blank: int, max_tasks: int
 ) -> _Batch:
-    """The batch, cut into n tasks. Each takes every n-th item, the costliest first."""
+    """Divide a batch into n tasks. Each takes every n-th item, the largest first."""
     size, width = len(frames), 2 * half_row(max(counts.tolist()))
     tasks = max(1, min(size, max_tasks, len(log_probs) * size * width // _CELLS_PER_TASK))
     items = np.array((np.arange(size), frames, counts, np.add.accumulate(counts)), np.int64)

@@ -3,9 +3,8 @@
 from .._util.dtypes import Array, DType, arithmetic_dtype
 from ._simd import Elementwise, Lanes, exp, xlogx
 
-# It pays to take a broadcast target's logarithms first, if so many terms share each,
-# and there are so many terms in all.
-FEWEST_SHARERS, FEWEST_TERMS = 32, 1 << 16
+# From these sizes on, it is quicker to compute t * log(t) once for a target that is broadcast.
+MIN_TERMS_PER_TARGET, MIN_TERMS = 32, 1 << 16
 
 
 @Elementwise
@@ -14,13 +13,13 @@ def term(x: Lanes, target: Lanes) -> Lanes:
 
 
 @Elementwise
-def first_half(target: Lanes) -> Lanes:
+def t_log_t_of(target: Lanes) -> Lanes:
     return xlogx(target)
 
 
 @Elementwise
-def term_from_half(x: Lanes, target: Lanes, half: Lanes) -> Lanes:
-    return half - target * x
+def term_given_t_log_t(x: Lanes, target: Lanes, t_log_t: Lanes) -> Lanes:
+    return t_log_t - target * x
 
 
 @Elementwise
@@ -31,11 +30,11 @@ def term_of_log_target(x: Lanes, log_target: Lanes) -> Lanes:
 def _choose(
     x: Array, target: Array, log_target: bool, dtype: DType
 ) -> tuple[Elementwise, tuple[Array, ...]]:
-    """The formula and its operands. A target that many rows share has its logarithm taken once."""
+    """Return the formula for the terms, and its operands."""
     if log_target:
         return term_of_log_target, (x, target)
-    if x.size >= max(FEWEST_SHARERS * target.size, FEWEST_TERMS):
-        return term_from_half, (x, target, first_half(target, dtype=arithmetic_dtype(dtype)))
+    if x.size >= max(MIN_TERMS_PER_TARGET * target.size, MIN_TERMS):
+        return term_given_t_log_t, (x, target, t_log_t_of(target, dtype=arithmetic_dtype(dtype)))
     return term, (x, target)
 
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._simd import Block, Lanes, Sizes, fast_exp, log, maximum, minimum, reduction, where
+from ._simd import Block, Granularity, Lanes, fast_exp, log, maximum, minimum, reduction, where
 
-SLACK = 2  # A value may exceed the shift by this much. Rescaling more often would pile up errors.
+SLACK = 2  # A value may exceed the shift by this much. Rescaling more often adds error.
 
 
 class State(NamedTuple):
@@ -38,4 +38,4 @@ def finish(state: State) -> Lanes:
     return state.shift + log(state.total.astype(state.shift.dtype))
 
 
-reduce_logsumexp = reduction(start, step, finish, Sizes(task=1 << 15, depth_along=4096))
+reduce_logsumexp = reduction(start, step, finish, Granularity(task=1 << 15, depth_along=4096))

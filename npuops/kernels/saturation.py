@@ -1,4 +1,4 @@
-"""float16 on a chip that has no infinity and no NaN."""
+"""Saturation: clamp float16 results, as the chips without infinity and NaN do."""
 
 from .._util.dtypes import FLOAT16_MAX, Array
 from ._simd import Elementwise, Lanes, maximum, minimum, where

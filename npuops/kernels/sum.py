@@ -3,7 +3,7 @@
 from operator import add
 from typing import NamedTuple
 
-from ._simd import Block, Lanes, Sizes, reduction
+from ._simd import Block, Granularity, Lanes, reduction
 
 
 class State(NamedTuple):
@@ -25,4 +25,6 @@ def finish(state: State) -> Lanes:
     return state.total
 
 
-reduce_sum = reduction(start, step, finish, Sizes(task=1 << 16, fewest_tasks=7, depth_along=8192))
+reduce_sum = reduction(
+    start, step, finish, Granularity(task=1 << 16, min_tasks=7, depth_along=8192)
+)

@@ -1,6 +1,6 @@
-"""A file per operator, in the order in which a call travels.
+"""The operators, one to a file. Each file follows a call from top to bottom.
 
-Each has the checks and casts of the vendor's aclnn function, its router, which picks a kernel and
-an engine, the call of our own kernel, and the public function. Last comes the vendor's function
-alone, which `npuops.native` names. `draft.py` has the steps that all of them share.
+First come the checks and casts of the vendor's aclnn function, and its router, which picks a kernel
+and an engine. Then come the computation and the public function, and last the low-level function
+that `npuops.native` exports. `draft.py` has the steps that all operators share.
 """

@@ -1,4 +1,4 @@
-"""Bind a call's arguments to a rule: check each by its annotation, and cache the answer."""
+"""Decorators that check an operator's arguments, cache its plans, and let `explain` find them."""
 
 from collections.abc import Callable
 from functools import lru_cache, wraps
@@ -47,10 +47,10 @@ def _reader(annotation: object) -> Reader:
 
 
 def planner(rule: Callable[..., Answer]) -> Callable[..., Answer]:
-    """Let a rule take a caller's own arguments, by position.
+    """Convert and check a planning function's positional arguments, and cache its results.
 
-    An array becomes its `Spec`, an axis a tuple, and a name a `Chip`, as the rule's annotations
-    ask. What fits none of those raises an error that names the parameter.
+    An array becomes its `Spec`, an axis a tuple, and a name a `Chip`, as the function's annotations
+    ask. An argument that cannot be converted raises an error that names the parameter.
     """
     annotations = get_type_hints(rule)
     del annotations["return"]

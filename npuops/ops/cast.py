@@ -1,4 +1,4 @@
-"""cast: the pair of dtypes picks the engine. The rule is `Draft.cast`, which all share."""
+"""cast: the pair of dtypes picks the engine, by the rule in `Draft.cast`."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ..chips import Chip
 from ..plan import Plan
 from . import jit
 from .binding import planned_by, planner
-from .draft import Draft, delivered, first_conversion
+from .draft import Draft, finalize_output, first_conversion
 
 API = "aclnnCast"
 
@@ -44,7 +44,7 @@ def _remedy(chip: Chip, source: DType, target: DType) -> list[Change]:
 
 @planned_by(_plan, jit=jit.cast)
 def cast(input: ArrayLike, dtype: DTypeLike, *, chip: str | Chip | None = None) -> Array:
-    """`input` in another dtype, as ``tensor.to(dtype)``.
+    """Convert `input` to another dtype, as ``tensor.to(dtype)``.
 
     Parameters
     ----------
@@ -67,4 +67,4 @@ def cast(input: ArrayLike, dtype: DTypeLike, *, chip: str | Chip | None = None) 
     """
     x = as_array(input)
     plan = _plan(x, dtype, chip).accepted()
-    return delivered(converted(x, plan.outputs[0].dtype), plan)
+    return finalize_output(converted(x, plan.outputs[0].dtype), plan)

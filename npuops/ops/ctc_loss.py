@@ -26,9 +26,7 @@ from .._util.dtypes import (
     arithmetic_dtype,
     rounded,
 )
-from .._util.shapes import (
-    as_choice,
-)
+from .._util.shapes import as_choice
 from ..advice import Change
 from ..chips import Chip
 from ..plan import Plan
@@ -38,7 +36,7 @@ from .ctc_batch import Batch, check_batch, checked_labels, require_room
 from .ctc_routing import API, Sizes, check_dtypes, remedy, route
 from .draft import Draft, first_conversion, require_dtype
 
-# The vendor's function alone, F.ctc_loss above it, or that with its gradient.
+# What is planned: the vendor's function alone, F.ctc_loss, or F.ctc_loss with its gradient.
 Entry: TypeAlias = Literal["native", "forward", "backward"]
 WIDENS_TARGETS = "F.ctc_loss makes any targets int64"
 
@@ -93,8 +91,8 @@ def _fallback_note(chip: Chip) -> str:
     )
 
 
-class _Call(NamedTuple):
-    """A checked call."""
+class _CheckedCall(NamedTuple):
+    """A call's plan and its checked arguments."""
 
     plan: Plan
     batch: Batch
@@ -110,7 +108,7 @@ def _check(
     zero_infinity: bool,
     chip: str | Chip | None,
     entry: Entry,
-) -> _Call:
+) -> _CheckedCall:
     if isinstance(log_probs, list | tuple):
         log_probs = as_padded_scores(log_probs, input_lengths)
     targets = targets if isinstance(targets, Spec) else as_labels(targets, target_lengths)
@@ -124,8 +122,8 @@ def _check(
         note = f"target_lengths has no values, so the longest target is taken to be {longest:,}."
         plan = replace(plan, notes=(*plan.notes, note))
     if plan.refusal or isinstance(targets, Spec) or isinstance(target_lengths, Spec):
-        return _Call(plan, batch, np.empty(0, INT64))
-    return _Call(plan, batch, checked_labels(targets, batch))
+        return _CheckedCall(plan, batch, np.empty(0, INT64))
+    return _CheckedCall(plan, batch, checked_labels(targets, batch))
 
 
 def _check_reduction(batch: Batch, reduction: str) -> None:
@@ -144,9 +142,7 @@ def _plan(*arguments: Any, entry: Entry) -> Plan:
     loss, notes = plan.outputs[0], plan.notes
     if reduction != "none":
         loss = Spec((), loss.dtype)
-        notes += (
-            f"PyTorch takes the {reduction} over the batch itself, with launches above this layer.",
-        )
+        notes += (f"PyTorch takes the {reduction} over the batch itself, in further launches.",)
     if entry == "backward":
         outputs = loss, spec_of(log_probs)
         return replace(plan, call="ctc_loss_and_grad", outputs=outputs, notes=notes)
@@ -169,7 +165,7 @@ def _plan_jit(plan: Plan, call: jit.Arguments) -> Plan:
 
 
 def _weights(batch: Batch, reduction: str) -> Array:
-    """Each item's share of the result. The mean is per label first, and then per item."""
+    """Return each item's weight in the result. The mean is per label, and then per item."""
     counts = batch.target_lengths
     if reduction == "mean":
         return (1 / counts.size) / np.maximum(counts, 1)
@@ -177,7 +173,7 @@ def _weights(batch: Batch, reduction: str) -> Array:
 
 
 def _is_infinite(nll: Array, dtype: DType) -> Array:
-    """As in PyTorch, that includes a loss beyond float32, which huge masking values can give."""
+    """Mark the infinite losses. As in PyTorch, those include any that overflows the dtype."""
     return nll > np.finfo(arithmetic_dtype(dtype)).max
 
 
@@ -201,7 +197,7 @@ def ctc_loss(
     *,
     chip: str | Chip | None = None,
 ) -> Array:
-    """The negative log of the summed probability of every path that spells each target.
+    """Compute the CTC loss: minus the log of the summed probability of each target's paths.
 
     The arguments are those of `torch.nn.functional.ctc_loss`.
 
@@ -255,7 +251,7 @@ def ctc_loss_and_grad(
     *,
     chip: str | Chip | None = None,
 ) -> tuple[Array, Array]:
-    """`ctc_loss`, and PyTorch's gradient of it.
+    """Compute `ctc_loss` and its gradient, by PyTorch's convention.
 
     Parameters
     ----------

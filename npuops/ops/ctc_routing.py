@@ -1,4 +1,4 @@
-"""Which kernel a chip launches for the CTC loss and its gradient: a matter of sizes."""
+"""Pick the kernel and engine for the CTC loss and its gradient, which depend on the sizes."""
 
 import math
 from bisect import bisect_left
@@ -24,7 +24,7 @@ V3_MAX_ITEMS, V3_GRAD_MAX_ITEMS = 8180, 10_000
 
 @dataclass(frozen=True)
 class Sizes:
-    """All that routing looks at."""
+    """The sizes and dtypes that decide the route of a CTC call."""
 
     frames: int
     items: int
@@ -60,7 +60,7 @@ class Bound(NamedTuple):
 
 
 def _fits(*bounds: Bound) -> tuple[bool, str]:
-    """Whether all bounds hold, and the figures: of them all, or else of those that fail."""
+    """Return whether all bounds hold, and a text of those that fail, or else of all."""
     failed = [bound for bound in bounds if not bound.holds]
     return not failed, "; ".join(map(str, failed or bounds))
 
@@ -142,7 +142,7 @@ def choose(chip: Chip, sizes: Sizes, backward: bool) -> tuple[str, Engine, str]:
 
 
 def remedy(chip: Chip, sizes: Sizes, keeps_targets: bool) -> Iterator[Change]:
-    """Change one thing after another, until the call runs on AiCore.
+    """Yield the changes that together bring the call onto AiCore.
 
     int32 targets take less room, but only a call that keeps their dtype gains from that.
     """
@@ -155,7 +155,7 @@ def remedy(chip: Chip, sizes: Sizes, keeps_targets: bool) -> Iterator[Change]:
         for dtype in (sizes.dtype, FLOAT32)
         for label_dtype in label_dtypes
     ]
-    # A change of dtypes alone is best. Failing that, take the least one that lets shrinking work.
+    # Prefer a change of dtypes alone. Otherwise take the smallest one that works with less data.
     working = [option for option in options if _on_aicore(chip, option)]
     working += [option for option in options if _on_aicore(chip, option, _ones(LIMITS))]
     chosen = working[0]
@@ -167,7 +167,10 @@ def remedy(chip: Chip, sizes: Sizes, keeps_targets: bool) -> Iterator[Change]:
 
 
 def _limits(chip: Chip, sizes: Sizes) -> Iterator[Limit]:
-    """Limits on the fewest sizes. They grow in step first, so that none takes all the room."""
+    """Yield upper limits, on as few sizes as possible, that bring the call onto AiCore.
+
+    The limits are first doubled together, so that none of them uses up the whole buffer.
+    """
     subsets = (names for count in range(len(LIMITS) + 1) for names in combinations(LIMITS, count))
     limits = next(_ones(names) for names in subsets if _on_aicore(chip, sizes, _ones(names)))
     while True:
@@ -190,7 +193,7 @@ def _ones(names: Iterable[SizeName]) -> dict[SizeName, int]:
 
 
 def _on_aicore(chip: Chip, sizes: Sizes, changed: Mapping[Any, Any] | None = None) -> bool:
-    """Plan the call again, with some of its sizes changed."""
+    """Return whether the call would run on AiCore with some of its sizes changed."""
     draft, sizes = Draft("ctc_loss", chip), replace(sizes, **changed or {})
     check_dtypes(draft, sizes)
     route(draft, sizes, backward=False)

@@ -1,4 +1,4 @@
-"""What every operator's rule does in turn: check, cast, launch, and advise."""
+"""Build a plan step by step: check the arguments, add casts and launches, and attach advice."""
 
 from .. import kernels
 from .._util.arrays import Spec
@@ -11,12 +11,12 @@ MAX_RANK = 8
 
 
 class Draft:
-    """A plan in the making. The first refusal stands, and a refused call launches nothing."""
+    """A builder for a `Plan`. It keeps the first refusal, and a refused call launches nothing."""
 
     def __init__(self, call: str, chip: Chip, *outputs: Spec) -> None:
         self.call, self.chip, self.outputs = call, chip, outputs
         self.refusal: str | None = None
-        self.rank_refusal: str | None = None  # Apart, because it has a remedy of its own.
+        self.rank_refusal: str | None = None  # Kept apart, because it has its own remedy.
         self.steps: list[Step] = []
         self.notes: list[str] = []
 
@@ -63,7 +63,7 @@ class Draft:
         return self.refusal is not None or any(step.engine == "AiCpu" for step in self.steps)
 
     def finish(self, *remedy: Change) -> Plan:
-        """The plan. It advises the remedy only if it needs one."""
+        """Return the plan. The remedy becomes its advice if it is refused or launches on AiCpu."""
         changes = remedy if self.needs_remedy else ()
         if self.rank_refusal:
             changes += (Reshape(MAX_RANK),)
@@ -74,14 +74,17 @@ class Draft:
 
 
 def conversion(chip: Chip, name: str, source: DType, target: DType) -> Convert:
-    """Advice to give an argument another dtype, with what the chip makes of that Cast."""
+    """Advise converting an argument to another dtype, and say where that Cast runs."""
     by_parts = source.name in COMPLEX and target.name not in COMPLEX
     cost = narrowing_cost(target, source)
     return Convert(name, target.name, chip.casts(source, target), cost, by_parts)
 
 
 def first_conversion(chip: Chip, name: str, source: DType, target: DType) -> Convert:
-    """The same, for a call that casts to `target` itself: two Casts on AiCore beat one on AiCpu."""
+    """Advise the first Cast on the way to `target`, for an operator that does the second itself.
+
+    If the direct Cast runs on AiCpu, this looks for two on AiCore, by way of int32 or float32.
+    """
     # Going by int32 must not drop a fraction that the direct Cast would have kept.
     is_whole = source.name in EXACT or (target.name in EXACT and target != BOOL)
     if chip.casts(source, target) != "AiCore":
@@ -92,7 +95,7 @@ def first_conversion(chip: Chip, name: str, source: DType, target: DType) -> Con
 
 
 def conversions(chip: Chip, name: str, source: DType, target: DType) -> list[Convert]:
-    """The whole way to `target`, for a call that does not cast."""
+    """Advise every Cast on the way to `target`, for an operator that does not cast."""
     first = first_conversion(chip, name, source, target)
     if first.dtype == target.name:
         return [first]
@@ -100,15 +103,15 @@ def conversions(chip: Chip, name: str, source: DType, target: DType) -> list[Con
 
 
 def require_dtype(call: str, dtype: DType, computable: tuple[str, ...]) -> None:
-    """Without a chip there is no refusal, but some dtypes still make no sense for an operator."""
+    """Raise TypeError for a dtype that an operator is not defined for, even without a chip."""
     if dtype.name not in computable:
         raise TypeError(
             f"{call} is not defined for {dtype.name}; convert to one of {listed(computable)}"
         )
 
 
-def delivered(values: Array, plan: Plan) -> Array:
-    """A kernel's result in the plan's shape, saturated if the chip saturates it."""
+def finalize_output(values: Array, plan: Plan) -> Array:
+    """Give a kernel's result the plan's shape, and saturate it if the chip does."""
     if plan.saturates and values.size:
         values = kernels.saturate(values)
     shape = plan.outputs[0].shape

@@ -17,7 +17,7 @@ Arguments = Mapping[str, Any]
 
 
 class JitDraft(Draft):
-    """A plan in the making, of which the compiler places every launch."""
+    """A `Draft` for JIT mode, where the graph compiler picks the engine of every launch."""
 
     def __init__(self, other_mode: Plan, *inputs: Spec) -> None:
         assert other_mode.chip is not None
@@ -69,7 +69,7 @@ def logsumexp(plan: Plan, call: Arguments) -> Plan:
     draft.outputs = (out,)
     if x.size:
         draft.launch("ReduceMax", "compiler", peaks, "Find each maximum.", keep_dims=True)
-        draft.launch("Abs", "compiler", out, "Take the size of each maximum.")
+        draft.launch("Abs", "compiler", out, "Take the absolute value of each maximum.")
         draft.launch("Equal", "compiler", Spec(out.shape, BOOL), "Mark the infinite ones.")
         draft.launch("MaskedFill", "compiler", out, "Shift those by 0 instead.")
         draft.launch("Sub", "compiler", x, "Subtract the shift.")
@@ -94,7 +94,7 @@ def reciprocal(plan: Plan, call: Arguments) -> Plan:
 def ctc_loss(
     draft: JitDraft, log_probs: Spec, log_alpha: Spec, backward: bool, **attrs: Any
 ) -> None:
-    """acl_op::_ctc_loss, or its backward. The caller knows the longest target, and so the blank."""
+    """acl_op::_ctc_loss, or its backward. `attrs` are the kernel's attributes."""
     wide = FLOAT32 if log_probs.dtype == FLOAT16 else log_probs.dtype
     losses = Spec(log_alpha.shape[:1], log_probs.dtype)
     inputs = [losses, log_probs, losses, log_alpha] if backward else [log_probs]

@@ -28,7 +28,7 @@ from ..chips import Chip
 from ..plan import Plan
 from . import jit
 from .binding import planned_by, planner
-from .draft import Draft, conversions, delivered, require_dtype
+from .draft import Draft, conversions, finalize_output, require_dtype
 
 API = "aclnnKlDiv"
 ACCEPTED = (*HALVES, "float32")
@@ -81,7 +81,7 @@ def _to_float32(chip: Chip, **arguments: DType) -> list[Convert]:
 def _batchmean_note(input: Spec, out: Spec) -> str:
     note = (
         f"PyTorch asks for the sum and divides it by {_batch_size(input.shape):,} itself, "
-        "a launch above this layer."
+        "in a further launch."
     )
     if out.dtype == FLOAT16:
         return f"{note} That float16 sum overflows above 65504 even if the mean fits: use float32."
@@ -99,7 +99,7 @@ def _broadcast(x: Shape, target: Shape) -> Shape:
 
 
 def _promoted(x: Spec, target: Spec) -> DType:
-    """PyTorch's rule for two floats: a 0-d array yields to one with axes."""
+    """PyTorch's promotion of two floats: a 0-d array takes the dtype of one with axes."""
     if x.shape and not target.shape:
         return x.dtype
     if target.shape and not x.shape:
@@ -108,7 +108,7 @@ def _promoted(x: Spec, target: Spec) -> DType:
 
 
 def _common(x: DType, target: DType) -> DType:
-    """aclnn's rule, which looks at the dtypes alone."""
+    """aclnn's promotion, which looks at the dtypes alone."""
     if x != target and x.itemsize == target.itemsize:
         return FLOAT32  # Neither of float16 and bfloat16 holds the other.
     return x if x.itemsize >= target.itemsize else target
@@ -119,7 +119,7 @@ def _batch_size(shape: Shape) -> int:
 
 
 def _kernel_dtype(plan: Plan) -> DType:
-    """The first launch is the kernel, or a Cast to the kernel's dtype."""
+    """Return the dtype that KLDivV2 computes in, which is that of the plan's first launch."""
     return plan.steps[0].dtype if plan.steps else plan.outputs[0].dtype
 
 
@@ -128,7 +128,7 @@ def _terms(x: Array, target: Array, log_target: bool, plan: Plan) -> Array:
     if not (x.size and target.size):
         return np.empty(out.shape, out.dtype)
     terms = kernels.kl_terms(x, target, log_target, _kernel_dtype(plan))
-    return delivered(terms if terms.dtype == out.dtype else converted(terms, out.dtype), plan)
+    return finalize_output(terms if terms.dtype == out.dtype else converted(terms, out.dtype), plan)
 
 
 def _total(x: Array, target: Array, log_target: bool, plan: Plan) -> float:
@@ -139,7 +139,7 @@ def _total(x: Array, target: Array, log_target: bool, plan: Plan) -> float:
 
 def _divided(total: float, divisor: int, plan: Plan) -> Array:
     quotient = total / divisor if divisor else math.nan
-    return delivered(rounded(quotient, plan.outputs[0].dtype), plan)
+    return finalize_output(rounded(quotient, plan.outputs[0].dtype), plan)
 
 
 def _plan_jit(plan: Plan, call: jit.Arguments) -> Plan:
@@ -164,7 +164,7 @@ def kl_div(
     *,
     chip: str | Chip | None = None,
 ) -> Array:
-    """The terms target * (log(target) - input), reduced, as `torch.nn.functional.kl_div`.
+    """Compute the KL divergence from terms target * (log(target) - input), as `F.kl_div`.
 
     Parameters
     ----------

@@ -1,4 +1,4 @@
-"""logsumexp: a chain of launches shifts by the maximum, around a kernel that does not."""
+"""logsumexp: aclnn subtracts the maximum in launches of its own, since the kernel does not."""
 
 from __future__ import annotations
 
@@ -7,28 +7,13 @@ from numpy.typing import ArrayLike
 
 from .. import kernels
 from .._util.arrays import Spec, as_array
-from .._util.dtypes import (
-    BOOL,
-    EXACT,
-    FLOAT32,
-    FLOATS,
-    HALVES,
-    INTEGERS,
-    Array,
-    listed,
-)
-from .._util.shapes import (
-    Dims,
-    Shape,
-    as_dims,
-    reduced_shape,
-    resolve_axes_or_all,
-)
+from .._util.dtypes import BOOL, EXACT, FLOAT32, FLOATS, HALVES, INTEGERS, Array, listed
+from .._util.shapes import Dims, Shape, as_dims, reduced_shape, resolve_axes_or_all
 from ..chips import Chip
 from ..plan import Plan
 from . import jit
 from .binding import planned_by, planner
-from .draft import Draft, conversions, delivered, first_conversion, require_dtype
+from .draft import Draft, conversions, finalize_output, first_conversion, require_dtype
 
 API = "aclnnLogSumExp"
 ACCEPTED = (*HALVES, "float32", *INTEGERS, "bool")
@@ -61,7 +46,7 @@ def _launch_chain(draft: Draft, x: Spec, axes: Shape, keepdim: bool, out: Spec) 
     shifted, result = Spec(x.shape, FLOAT32), Spec(out.shape, FLOAT32)
     draft.cast(x, FLOAT32, "The chain works in float32")
     draft.launch("ReduceMax", "AiCore", peaks, "Find each maximum, to shift by.", keep_dims=True)
-    draft.launch("Abs", "AiCore", peaks, "Take the size of each maximum.")
+    draft.launch("Abs", "AiCore", peaks, "Take the absolute value of each maximum.")
     draft.launch("Equal", "AiCore", Spec(peaks.shape, BOOL), "Mark the maxima that are infinite.")
     draft.launch("MaskedFill", "AiCore", peaks, "Shift those by 0 instead, since inf - inf is NaN.")
     draft.launch("Sub", "AiCore", shifted, "Subtract the shift, so that no exp overflows.")
@@ -89,16 +74,16 @@ def _route(draft: Draft, out: Spec, keep_dim: bool) -> None:
 def _compute(x: Array, dim: Dims, plan: Plan) -> Array:
     (out,) = plan.accepted().outputs
     if not x.size:
-        return delivered(np.full(out.shape, -np.inf, out.dtype), plan)
+        return finalize_output(np.full(out.shape, -np.inf, out.dtype), plan)
     axes = resolve_axes_or_all(as_dims(dim), x.shape)
-    return delivered(kernels.reduce_logsumexp(x, axes, out.dtype), plan)
+    return finalize_output(kernels.reduce_logsumexp(x, axes, out.dtype), plan)
 
 
 @planned_by(_plan, jit=jit.logsumexp)
 def logsumexp(
     input: ArrayLike, dim: Dims = None, keepdim: bool = False, *, chip: str | Chip | None = None
 ) -> Array:
-    """log(sum(exp(input))) without overflow, as `torch.logsumexp`.
+    """Compute log(sum(exp(input))) without overflow, as `torch.logsumexp`.
 
     Parameters
     ----------

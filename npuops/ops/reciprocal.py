@@ -7,16 +7,7 @@ from numpy.typing import ArrayLike
 
 from .. import kernels
 from .._util.arrays import Spec, as_array
-from .._util.dtypes import (
-    COMPLEX,
-    DEVICE_DTYPES,
-    EXACT,
-    FLOAT32,
-    FLOATS,
-    HALVES,
-    Array,
-    listed,
-)
+from .._util.dtypes import COMPLEX, DEVICE_DTYPES, EXACT, FLOAT32, FLOATS, HALVES, Array, listed
 from ..chips import Chip
 from ..plan import Plan
 from . import jit
@@ -61,7 +52,7 @@ def _compute(x: Array, plan: Plan) -> Array:
 
 @planned_by(_plan, jit=jit.reciprocal)
 def reciprocal(input: ArrayLike, *, chip: str | Chip | None = None) -> Array:
-    """1 / input, element by element, as `torch.reciprocal`.
+    """Compute 1 / input, element by element, as `torch.reciprocal`.
 
     Parameters
     ----------

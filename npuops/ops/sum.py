@@ -22,20 +22,13 @@ from .._util.dtypes import (
     as_dtype,
     listed,
 )
-from .._util.shapes import (
-    Dims,
-    Shape,
-    as_dims,
-    reduced_shape,
-    resolve_axes,
-    resolve_axes_or_all,
-)
+from .._util.shapes import Dims, Shape, as_dims, reduced_shape, resolve_axes, resolve_axes_or_all
 from ..advice import NARROWED_INTEGERS, Change, Convert, PassDtype, narrowing_cost
 from ..chips import Chip
 from ..plan import Plan
 from . import jit
 from .binding import planned_by, planner
-from .draft import Draft, conversion, conversions, delivered, first_conversion
+from .draft import Draft, conversion, conversions, finalize_output, first_conversion
 
 API = "aclnnReduceSum"
 FLOAT32_COUNTS_BELOW = 2**24
@@ -105,7 +98,7 @@ def _route(draft: Draft, out: Spec, keep_dim: bool) -> None:
 
 
 def _remedy(chip: Chip, x: Spec, out: Spec) -> list[Change]:
-    """The mildest change of dtypes whose own plan is all AiCore, on the device if possible."""
+    """Return the least lossy change of dtypes that keeps the sum on AiCore."""
     is_exact = out.dtype.name in EXACT
     results = [FLOAT32]
     if is_exact:
@@ -138,7 +131,7 @@ def _compute(x: Array, axes: Shape, plan: Plan) -> Array:
     (out,) = plan.accepted().outputs
     if not x.size:
         return np.zeros(out.shape, out.dtype)
-    return delivered(kernels.reduce_sum(x, axes, out.dtype), plan)
+    return finalize_output(kernels.reduce_sum(x, axes, out.dtype), plan)
 
 
 @planned_by(_plan, jit=jit.sum)

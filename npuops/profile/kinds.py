@@ -13,7 +13,7 @@ from ..ops.draft import Draft
 from ..ops.sum import sum
 from ..plan import Engine, Plan, explain
 from ..routes.tables import NO_ROUTE, Route, find_kernel, no_bfloat16, reads_output, route_kernel
-from .table import Row
+from .table import LaunchRow
 
 VECTOR_TASKS = ("AI_VECTOR_CORE", "MIX_AIV")
 _ENGINES: dict[str, Engine] = {
@@ -26,8 +26,8 @@ _ACL_OP_NAME = re.compile(r"(trans_)?(?P<kernel>.*?)[_\d]*")  # The name ends in
 _CTC_KERNEL = re.compile(r"CTCLossV[23](Grad)?")
 
 
-class Kind(NamedTuple):
-    """All that the model needs of a launch. Launches of one kind share one answer."""
+class LaunchKind(NamedTuple):
+    """All that decides the route of a launch, with the engine that it ran on."""
 
     kernel: str
     engine: Engine | None
@@ -40,7 +40,7 @@ class Kind(NamedTuple):
         return " to ".join(self.dtypes)
 
 
-def kind_of(row: Row) -> Kind:
+def kind_of(row: LaunchRow) -> LaunchKind:
     """Return a row's kind. At level 0 only the name tells the kernel, and often the engine."""
     kernel, engine = row.type, _ENGINES.get(row.core.upper())
     named = _ACLNN_NAME.fullmatch(row.name)
@@ -53,7 +53,7 @@ def kind_of(row: Row) -> Kind:
     inputs, outputs = _dtypes(row.input_dtypes)[:1], _dtypes(row.output_dtypes)[:1]
     dtypes = inputs + outputs if kernel == "Cast" else outputs if reads_output(kernel) else inputs
     sizes = _ctc_sizes(row) if _CTC_KERNEL.fullmatch(kernel) else None
-    return Kind(kernel, engine, dtypes, sizes, row.name.startswith("aclnnReduceSum_"))
+    return LaunchKind(kernel, engine, dtypes, sizes, row.name.startswith("aclnnReduceSum_"))
 
 
 @lru_cache(maxsize=1024)
@@ -68,9 +68,10 @@ def _dtype_name(recorded: str) -> str:
         return recorded
 
 
-def _ctc_sizes(row: Row) -> ctc_routing.Sizes | None:
-    """In both directions the targets follow log_probs, and log_alpha is the last tensor but one.
+def _ctc_sizes(row: LaunchRow) -> ctc_routing.Sizes | None:
+    """Read a CTC launch's sizes, or return None if they are missing or make no sense.
 
+    The loss takes (log_probs, targets, two lengths), and its last output is log_alpha.
     The gradient takes (grad, log_probs, targets, two lengths, loss, log_alpha).
     """
     is_gradient = row.type.endswith("Grad")
@@ -94,7 +95,7 @@ def _shape(text: str) -> tuple[int, ...]:
 
 
 @lru_cache(maxsize=4096)
-def route(kind: Kind, chip: Chip) -> Route:
+def route(kind: LaunchKind, chip: Chip) -> Route:
     """Return where a chip's rules send such a launch, why, and what would keep it on AiCore."""
     if kind.sizes:
         return _ctc_route(kind.sizes, chip, backward=kind.kernel.endswith("Grad"))
@@ -117,7 +118,7 @@ def route(kind: Kind, chip: Chip) -> Route:
     return answer
 
 
-def _listed_route(name: str, kind: Kind, chip: Chip) -> Route:
+def _listed_route(name: str, kind: LaunchKind, chip: Chip) -> Route:
     """Route by the kernel's list. A profile does not show whether its exception applies."""
     if not chip.has(kind.dtypes):
         return no_bfloat16(chip)
@@ -131,7 +132,7 @@ def _listed_route(name: str, kind: Kind, chip: Chip) -> Route:
     return answer
 
 
-def _advice_for_sum(kind: Kind, chip: Chip) -> str | None:
+def _advice_for_sum(kind: LaunchKind, chip: Chip) -> str | None:
     """Advise the caller of torch.sum, who cannot change the launches within it one by one."""
     source, result = kind.dtypes[0], kind.dtypes[-1]
     if (source, result) == ("float32", "int64"):  # The last launch of a mask's count.

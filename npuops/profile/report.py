@@ -1,4 +1,4 @@
-"""A profile beside the model: the time on AiCpu, its causes, and where the two disagree."""
+"""Sum up a profile: the time on AiCpu, its causes, and where the model disagrees."""
 
 import math
 import os
@@ -12,8 +12,8 @@ from .._util.report import Block, Report, Table, plural
 from ..chips import CHIPS, Chip, find_chip
 from ..plan import Engine
 from ..routes.tables import NO_ROUTE, Route
-from .kinds import VECTOR_TASKS, Kind, kind_of, route
-from .table import Row, find_file, read_launches
+from .kinds import VECTOR_TASKS, LaunchKind, kind_of, route
+from .table import LaunchRow, find_file, read_launches
 
 HOW_TO_RECORD = (
     "To record them, give torch_npu.profiler.profile an experimental_config with "
@@ -93,7 +93,7 @@ class Profile(Report):
 
     path: Path
     chip: Chip | None
-    _rows: list[Row]
+    _rows: list[LaunchRow]
     _microseconds: list[float]
 
     @cached_property
@@ -119,11 +119,11 @@ class Profile(Report):
         return math.fsum(map(self._time, self._times))
 
     @cached_property
-    def _kinds(self) -> dict[Row, Kind]:
+    def _kinds(self) -> dict[LaunchRow, LaunchKind]:
         return {row: kind_of(row) for row in dict.fromkeys(self._rows)}
 
     @cached_property
-    def _times(self) -> dict[Kind, list[tuple[float, str]]]:
+    def _times(self) -> dict[LaunchKind, list[tuple[float, str]]]:
         """The duration and name of each launch, by kind. A missing duration counts as 0."""
         times = defaultdict(list)
         for row, time in zip(self._rows, self._microseconds, strict=True):
@@ -131,22 +131,22 @@ class Profile(Report):
         return dict(times)
 
     @cached_property
-    def _routes(self) -> dict[Kind, Route]:
+    def _routes(self) -> dict[LaunchKind, Route]:
         chips = [self.chip] if self.chip else self.fitting_chips or CHIPS
         return {kind: _agreed({route(kind, chip) for chip in chips}) for kind in self._times}
 
-    def _time(self, kind: Kind) -> float:
+    def _time(self, kind: LaunchKind) -> float:
         return math.fsum(time for time, _ in self._times[kind])
 
-    def _count(self, kinds: Iterable[Kind]) -> int:
+    def _count(self, kinds: Iterable[LaunchKind]) -> int:
         return sum(len(self._times[kind]) for kind in kinds)
 
-    def _launch(self, kind: Kind, name: str, microseconds: float, count: int) -> Launch:
+    def _launch(self, kind: LaunchKind, name: str, microseconds: float, count: int) -> Launch:
         engine, reason, advice, _ = self._routes[kind]
         record = name, kind.kernel, kind.dtype, kind.engine, microseconds
         return Launch(*record, engine if self.chip else None, reason, advice, count)
 
-    def _summaries(self, kinds: Iterable[Kind]) -> tuple[Launch, ...]:
+    def _summaries(self, kinds: Iterable[LaunchKind]) -> tuple[Launch, ...]:
         """Add up each kernel and dtype. For CTC, the costliest size gives the reason."""
         groups = defaultdict(list)
         for kind in sorted(kinds, key=self._time, reverse=True):
@@ -157,12 +157,12 @@ class Profile(Report):
             summaries.append(self._launch(group[0], slowest, time, self._count(group)))
         return tuple(sorted(summaries, key=lambda summary: -summary.microseconds))
 
-    def _compared(self, chip: Chip) -> dict[Kind, Route]:
+    def _compared(self, chip: Chip) -> dict[LaunchKind, Route]:
         """The kinds for which both the record and the model have an answer."""
         answers = {kind: route(kind, chip) for kind in self._times if kind.engine}
         return {kind: a for kind, a in answers.items() if a.engine or a.refused}
 
-    def _misfits(self, chip: Chip) -> list[Kind]:
+    def _misfits(self, chip: Chip) -> list[LaunchKind]:
         return [kind for kind, a in self._compared(chip).items() if a.engine != kind.engine]
 
     def _lacks(self, chip: Chip) -> list[str]:

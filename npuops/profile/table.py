@@ -12,7 +12,7 @@ from .._util import tables
 from .._util.report import shortened
 
 
-class Row(NamedTuple):
+class LaunchRow(NamedTuple):
     """The cells of one launch that matter here, as written. A missing column gives ""."""
 
     name: str
@@ -64,15 +64,15 @@ def find_file(folder: Path) -> Path:
     )
 
 
-def read_launches(path: Path) -> tuple[list[Row], list[float]]:
+def read_launches(path: Path) -> tuple[list[LaunchRow], list[float]]:
     """Return a row and a duration in microseconds for each launch. NaN stands for no duration."""
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".db"):
         raise ValueError(f"{path} is not a CSV file; save or export it as CSV")
     separator, columns, lines = _find_header(path)
     last = max(columns.values())
     # An empty cell is appended to each line, for the columns that the file lacks.
-    pick = itemgetter(*(columns.get(field, -1) for field in Row._fields))
-    known: dict[tuple[str, ...], Row | None] = {}  # Most launches repeat, and then share a row.
+    pick = itemgetter(*(columns.get(field, -1) for field in LaunchRow._fields))
+    known: dict[tuple[str, ...], LaunchRow | None] = {}  # Launches that repeat share a row.
     rows, durations = [], []
     for number, cells, _ in lines:
         if len(cells) <= last:
@@ -85,7 +85,7 @@ def read_launches(path: Path) -> tuple[list[Row], list[float]]:
         cells.append("")
         picked = pick(cells)
         if picked not in known:
-            known[picked] = _as_launch(Row._make(map(str.strip, picked)), "type" in columns)
+            known[picked] = _as_launch(LaunchRow._make(map(str.strip, picked)), "type" in columns)
         if row := known[picked]:
             rows.append(row)
             durations.append(cells[columns["duration"]])
@@ -113,15 +113,15 @@ def _find_header(path: Path) -> tuple[str, dict[str, int], Iterator[tables.Row]]
     )
 
 
-def _as_launch(row: Row, has_types: bool) -> Row | None:
-    """None for a line of totals, and for the header of a second file that was joined on."""
+def _as_launch(row: LaunchRow, has_types: bool) -> LaunchRow | None:
+    """Return the row, or None if it holds totals or repeats the header."""
     is_total = not any(row[1:]) and (has_types or row.name.lower() in _TOTALS)
     is_header = row.name.lower() in ("name", "op name")
     return None if is_total or is_header else row
 
 
 def _microseconds(path: Path, cells: list[str], separator: str) -> list[float]:
-    """The whole column says which mark is the decimal one, as 1,234 alone does not."""
+    """Parse the durations. The whole column decides the decimal mark, as 1,234 alone cannot."""
     distinct = {cell for cell in cells if cell.strip() not in _NO_VALUE}
     misfits = {
         mark: {cell for cell in distinct if not number.fullmatch(cell.strip())}
@@ -142,7 +142,7 @@ def _microseconds(path: Path, cells: list[str], separator: str) -> list[float]:
 
 
 def _usual_mark(path: Path, cells: set[str], separator: str) -> str:
-    """The decimal mark of cells such as 1,234 or 1.234, which could also be thousands."""
+    """Pick the decimal mark where every cell, like 1,234, could also mean thousands."""
     usual = "," if separator == ";" else "."
     marked = sorted(cell for cell in cells if "," in cell or "." in cell)
     # Whole numbers beside those hint at thousands, unless the file is as the profiler wrote it.

@@ -1,4 +1,4 @@
-"""The usual mistakes in a call to kl_div. Nothing in that call says which axis has the classes."""
+"""Find the usual mistakes in kl_div's arguments. The class axis is inferred from the values."""
 
 import math
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from ..ctc.diagnosis.findings import Finding
 from ..ops.logsumexp import logsumexp
 
 # How far from 1 a distribution may sum: in float32, and if it has been through 16-bit floats.
-SLACK, HALF_SLACK = 2e-3, 0.05
+TOLERANCE, HALF_TOLERANCE = 2e-3, 0.05
 FLOAT16_BITS = 11  # Significant ones. bfloat16 has fewer.
 SAMPLED_VALUES = 4096
 
@@ -19,9 +19,9 @@ _USE_LOG_SOFTMAX = "Pass log_softmax of the model's logits, over the classes."
 
 
 def check_values(x: Array, target: Array, log_target: bool) -> tuple[list[Finding], Shape]:
-    """The errors in two float arrays of one shape, and the axes that seem to hold the classes."""
+    """Return the errors in two float arrays of one shape, and the inferred class axes."""
     with np.errstate(all="ignore"):
-        weights = _weights(x, target, log_target)
+        weights = _target_probs(x, target, log_target)
         axes = _class_axes(x, weights)
         if np.isnan(x).any() or np.isnan(target).any() or np.isposinf(x).any():
             fix = "Look upstream for an overflow, a log of a logit, or a diverged model."
@@ -37,70 +37,70 @@ def check_values(x: Array, target: Array, log_target: bool) -> tuple[list[Findin
 
 
 def unflattened(x: Array, target: Array, log_target: bool) -> tuple[Array, Array]:
-    """Distributions that were flattened into one row, as a row each. Their total counts them."""
+    """Reshape flattened distributions to a row each. The target's sum gives their number."""
     if x.ndim != 1:
         return x, target
     with np.errstate(all="ignore"):
-        count = np.rint(_weights(x, target, log_target).sum(dtype=float))
+        count = np.rint(_target_probs(x, target, log_target).sum(dtype=float))
     if 1 < count < x.size and x.size % count == 0:
         rows = x.reshape(int(count), -1)
-        if _are_logs(rows, (1,)).all():
+        if _are_log_probs(rows, (1,)).all():
             return rows, target.reshape(rows.shape)
     return x, target
 
 
-def _weights(x: Array, target: Array, log_target: bool) -> Array:
-    """The target's probabilities. In log space, a mask leaves a row of zeros in both arguments."""
+def _target_probs(x: Array, target: Array, log_target: bool) -> Array:
+    """Return the target's probabilities. A log row that is 0 in both arguments is padding."""
     if not log_target:
         return target
     is_masked = ((x == 0) & (target == 0)).all(-1, keepdims=True) & (x.shape[-1] > 1)
     return np.where(is_masked, 0, np.exp(target))
 
 
-def _slack(values: Array) -> float:
+def _tolerance(values: Array) -> float:
     sample = values.flat[:: max(1, values.size // SAMPLED_VALUES)]
     mantissas = np.frexp(sample[np.isfinite(sample)])[0]
-    return SLACK if (mantissas * 2**FLOAT16_BITS % 1).any() else HALF_SLACK
+    return TOLERANCE if (mantissas * 2**FLOAT16_BITS % 1).any() else HALF_TOLERANCE
 
 
-def _are_logs(values: Array, axes: Shape) -> Array:
+def _are_log_probs(values: Array, axes: Shape) -> Array:
     """For each row, whether it holds log-probabilities."""
-    return np.abs(logsumexp(values, axes)) <= _slack(values)
+    return np.abs(logsumexp(values, axes)) <= _tolerance(values)
 
 
-def _are_probabilities(values: Array, axes: Shape, slack: float) -> Array:
-    return (np.abs(values.sum(axes, dtype=float) - 1) <= slack) & (values.min(axes) >= 0)
+def _are_probabilities(values: Array, axes: Shape, tolerance: float) -> Array:
+    return (np.abs(values.sum(axes, dtype=float) - 1) <= tolerance) & (values.min(axes) >= 0)
 
 
 def _class_axes(x: Array, weights: Array) -> Shape:
-    """The last axis, unless an argument is normalised over another, or over several last ones."""
+    """Return the axes over which an argument is normalised, or else the last one."""
     single = [(axis,) for axis in reversed(range(x.ndim))]
     several = [tuple(range(first, x.ndim)) for first in reversed(range(x.ndim - 1))]
     candidates = [axes for axes in single + several if all(x.shape[axis] > 1 for axis in axes)]
     for axes in candidates:
-        if _are_logs(x, axes).all():
+        if _are_log_probs(x, axes).all():
             return axes
     for axes in candidates:
         used = (weights != 0).any(axes)
-        if used.any() and _are_probabilities(weights, axes, SLACK)[used].all():
+        if used.any() and _are_probabilities(weights, axes, TOLERANCE)[used].all():
             return axes
     return (x.ndim - 1,)
 
 
-def _named(axes: Shape) -> str:
+def _axes_in_words(axes: Shape) -> str:
     return f"axis {axes[0]}" if len(axes) == 1 else f"the axes {axes}"
 
 
 def _check_input(x: Array, axes: Shape, used: Array) -> Iterator[Finding]:
-    if _are_logs(x, axes)[used].all():
+    if _are_log_probs(x, axes)[used].all():
         return
-    if _are_probabilities(x, axes, HALF_SLACK)[used].all():
-        message = f"The input holds probabilities: over {_named(axes)} they sum to 1."
+    if _are_probabilities(x, axes, HALF_TOLERANCE)[used].all():
+        message = f"The input holds probabilities: over {_axes_in_words(axes)} they sum to 1."
         yield Finding("probabilities", message, "Use log_softmax in place of softmax.")
         return
     sums = logsumexp(x, axes)[used]
     message = (
-        f"The input is not log-probabilities: over {_named(axes)}, a logsumexp is "
+        f"The input is not log-probabilities: over {_axes_in_words(axes)}, a logsumexp is "
         f"{sums[np.abs(sums).argmax()]:.3g}, not 0."
     )
     yield Finding("logits", message, _USE_LOG_SOFTMAX)
@@ -109,17 +109,17 @@ def _check_input(x: Array, axes: Shape, used: Array) -> Iterator[Finding]:
 def _check_target(
     target: Array, weights: Array, axes: Shape, used: Array, log_target: bool
 ) -> Iterator[Finding]:
-    if _are_probabilities(weights, axes, _slack(target))[used].all():
+    if _are_probabilities(weights, axes, _tolerance(target))[used].all():
         return
-    if not log_target and _are_logs(target, axes)[used].all():
+    if not log_target and _are_log_probs(target, axes)[used].all():
         message = "The target is in log space, but log_target is False."
         fix = "Pass log_target=True, or the target's exp."
-    elif log_target and _are_probabilities(target, axes, HALF_SLACK).all():
+    elif log_target and _are_probabilities(target, axes, HALF_TOLERANCE).all():
         message, fix = "The target holds probabilities, but log_target is True.", "Leave that out."
     else:
         sums = weights.sum(axes, dtype=float)[used]
         message = (
-            f"The target is not a distribution over {_named(axes)}: a sum is "
+            f"The target is not a distribution over {_axes_in_words(axes)}: a sum is "
             f"{sums[np.abs(sums - 1).argmax()]:.4g}, and the least value is {weights.min():.3g}."
         )
         function = "log_softmax" if log_target else "softmax"
@@ -150,7 +150,7 @@ def _check_log_target(target: Array, log_target: bool) -> Iterator[Finding]:
 
 
 def check_reduction(input: Shape, shape: Shape, axes: Shape, reduction: str) -> list[Finding]:
-    """A note if the divisor is not the number of distributions. `shape` is the broadcast one."""
+    """Note a divisor that is not the number of distributions. `shape` is the broadcast one."""
     terms, classes = math.prod(shape), math.prod(shape[axis] for axis in axes)
     rows = terms // classes
     divisor = {"mean": terms, "batchmean": input[0] if input else 1}.get(reduction, rows)

@@ -1,4 +1,4 @@
-"""Watch a PyTorch step, on two levels.
+"""Record the calls of a PyTorch step.
 
 The dispatcher sees every kernel, forward and backward. It sees the two losses only in pieces,
 though, so those are taken whole from the Python call above it.
@@ -30,7 +30,7 @@ from ..ctc.emissions import as_scores
 from ..routes.rules import Signature
 from . import kl_checks
 from .loss import ctc_loss
-from .report import Finding, Line, Planned, Record, Trace
+from .report import Finding, Line, PlanArguments, Record, Trace
 from .tensors import DeviceView, signature_by_dtypes
 
 F = torch.nn.functional
@@ -77,8 +77,8 @@ def trace(chip: str | Chip, *, jit_compile: bool = False, check: bool = True) ->
     """
     record = Record()
     result = Trace(find_chip(chip), as_flag(jit_compile, "jit_compile"), record)
-    kernels = _Kernels(record)
-    with _Losses(kernels, as_flag(check, "check")), kernels:
+    kernels = _KernelRecorder(record)
+    with _LossRecorder(kernels, as_flag(check, "check")), kernels:
         try:
             yield result
         finally:
@@ -90,7 +90,7 @@ def _is_library(file: str) -> bool:
     return file.startswith(_LIBRARIES)
 
 
-def _here(skip: int = 0) -> Line:
+def _user_line(skip: int = 0) -> Line:
     """Return the innermost line that is neither torch's nor ours, from `skip` frames further up."""
     frame = sys._getframe(1 + skip)
     while _is_library(frame.f_code.co_filename) and (outer := frame.f_back):
@@ -99,7 +99,7 @@ def _here(skip: int = 0) -> Line:
 
 
 def _has_values(tensor: Tensor) -> bool:
-    """Meta tensors have none to check, and those inside torch.func's transforms hide theirs."""
+    """Return whether values can be read, unlike on the meta device or inside torch.func."""
     return tensor.is_cpu and not torch._C._functorch.is_functorch_wrapped_tensor(tensor)
 
 
@@ -123,7 +123,7 @@ def _skip_in_compiler(function: Callable[..., Any]) -> bool:
     return True
 
 
-class _Kernels(TorchDispatchMode):
+class _KernelRecorder(TorchDispatchMode):
     """Records every call that launches a kernel."""
 
     supports_higher_order_operators = True  # Such as torch.cond, which counts as one call.
@@ -140,8 +140,8 @@ class _Kernels(TorchDispatchMode):
 
     def add(self, operator: str, *arguments: object, **options: object) -> None:
         """Record a call of the five operators, or a cast."""
-        call = Planned(operator, arguments, tuple(options.items()))
-        self.record.calls.append((call, _here(), self._origin()))
+        call = PlanArguments(operator, arguments, tuple(options.items()))
+        self.record.calls.append((call, _user_line(), self._origin()))
 
     def _origin(self) -> Line | None:
         node = torch._C._current_autograd_node()
@@ -156,7 +156,7 @@ class _Kernels(TorchDispatchMode):
         # Autograd has just numbered this call's node, if it has one.
         node = torch.autograd._get_sequence_nr() - 1
         if name or node not in self.origins:
-            self.origins.setdefault(node, line := _here(skip=1))
+            self.origins.setdefault(node, line := _user_line(skip=1))
         if name in ("_ctc_loss", "_ctc_loss_backward") and args[0].is_meta:
             result = _ctc_on_meta(name, args)
         else:
@@ -208,14 +208,14 @@ class _Kernels(TorchDispatchMode):
         return True
 
 
-def _dispatch(func: Any, mode: _Kernels, *args: Any, **kwargs: Any) -> Any:
+def _dispatch(func: Any, mode: _KernelRecorder, *args: Any, **kwargs: Any) -> Any:
     return mode.__torch_dispatch__(func, (), args, kwargs)
 
 
 # An older torch, such as 2.5, has no such flag. It asks each operator for a rule instead.
 if not hasattr(TorchDispatchMode, "supports_higher_order_operators"):
     for _func in torch._ops._higher_order_ops.values():
-        _func.py_impl(_Kernels)(partial(_dispatch, _func))
+        _func.py_impl(_KernelRecorder)(partial(_dispatch, _func))
 
 
 class _Operator(NamedTuple):
@@ -242,13 +242,13 @@ def _describe(func: Any) -> _Operator:
 
 
 def _axes(args: Any) -> tuple[tuple[int, ...], bool]:
-    """dim and keepdim. The dispatcher leaves out arguments that have their default."""
+    """Return dim and keepdim. The dispatcher leaves out arguments that have their default."""
     dim = args[1] if len(args) > 1 else None
     return tuple(dim or ()), len(args) > 2 and bool(args[2])
 
 
 def _ctc_on_meta(name: str, args: Any) -> Any:
-    """torch has no meta kernels for CTC. These are the shapes that they would give."""
+    """Return empty results of the right shapes, since torch has no meta kernels for CTC."""
     if name == "_ctc_loss_backward":
         return torch.empty_like(args[1])
     log_probs, targets = args[:2]
@@ -256,13 +256,13 @@ def _ctc_on_meta(name: str, args: Any) -> Any:
     return log_probs.new_empty(items), log_probs.new_empty(items, frames, 2 * targets.shape[-1] + 1)
 
 
-class _Losses(TorchFunctionMode):
+class _LossRecorder(TorchFunctionMode):
     """Records kl_div and ctc_loss whole, and checks their values."""
 
-    def __init__(self, kernels: _Kernels, check: bool) -> None:
+    def __init__(self, kernels: _KernelRecorder, check: bool) -> None:
         super().__init__()
         self.kernels, self.check = kernels, check
-        self.notes: dict[Callable[..., Any], Callable[..., None]] = {
+        self.recorders: dict[Callable[..., Any], Callable[..., None]] = {
             F.kl_div: self._kl_div,
             torch.kl_div: self._aten_kl_div,
             F.ctc_loss: self._ctc_loss,
@@ -271,16 +271,16 @@ class _Losses(TorchFunctionMode):
         }
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func not in self.notes:
+        if func not in self.recorders:
             return func(*args, **kwargs) if kwargs else func(*args)
         kwargs = kwargs or {}
         self.kernels.paused = True  # The loss counts as one call, and not as its pieces.
         try:
             # First, so that the findings are there if the call fails. It gives its own error.
             try:
-                self.notes[func](*args, **kwargs)
+                self.recorders[func](*args, **kwargs)
             except (TypeError, ValueError):
-                self.kernels.record.others.append((Signature(func.__name__), _here(), None))
+                self.kernels.record.others.append((Signature(func.__name__), _user_line(), None))
             result = func(*args, **kwargs)
         finally:
             self.kernels.paused = False
@@ -289,7 +289,7 @@ class _Losses(TorchFunctionMode):
         return result
 
     def _expect_backward(self, loss: Tensor) -> None:
-        """Our own ctc_loss has no backward kernel for the dispatcher to see."""
+        """Record the backward pass of our own ctc_loss, which the dispatcher does not see."""
         forward = self.kernels.record.calls[-1][0]
         x, targets, *rest = forward.arguments
 
@@ -300,15 +300,15 @@ class _Losses(TorchFunctionMode):
         loss.register_hook(note)
 
     def _argument(self, tensor: Tensor) -> Spec:
-        """Autocast runs both losses in float32."""
+        """Return a loss's argument after autocast, which runs both losses in float32."""
         spec = self.kernels.device.spec(tensor)
         if spec.dtype.name in HALVES and tensor.is_cpu and torch.is_autocast_enabled("cpu"):
             self.kernels.add("cast", spec, FLOAT32)
             return Spec(spec.shape, FLOAT32)
         return spec
 
-    def _found(self, operator: str, findings: Any) -> None:
-        file, line = _here()
+    def _add_findings(self, operator: str, findings: Any) -> None:
+        file, line = _user_line()
         self.kernels.record.findings += [
             Finding(**vars(finding), operator=operator, file=file, line=line)
             for finding in findings
@@ -336,7 +336,7 @@ class _Losses(TorchFunctionMode):
             x, y = np.broadcast_arrays(as_scores(input), as_scores(target))
             x, y = kl_checks.unflattened(x, y, log_target)
             (errors, axes), shape = kl_checks.check_values(x, y, log_target), x.shape
-        self._found(
+        self._add_findings(
             "kl_div", errors + kl_checks.check_reduction(input.shape, shape, axes, reduction)
         )
 
@@ -357,7 +357,7 @@ class _Losses(TorchFunctionMode):
     ) -> None:
         if self.check and _has_values(log_probs):
             diagnosis = ctc.diagnose(log_probs, targets, input_lengths, target_lengths, blank)
-            self._found("ctc_loss", diagnosis.findings)
+            self._add_findings("ctc_loss", diagnosis.findings)
         lengths = _lengths(input_lengths), _lengths(target_lengths)
         if isinstance(reduction, int):
             reduction = _ATEN_REDUCTIONS[reduction]

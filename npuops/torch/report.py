@@ -1,4 +1,4 @@
-"""What a trace holds, and how it reads. A record names no chip, so any chip can plan it."""
+"""The result of a trace, and its report. The record names no chip, so any chip can plan it."""
 
 import linecache
 import re
@@ -45,7 +45,7 @@ def _place(line: Line | None) -> Place | None:
     return None if line is None else Place(*line)
 
 
-class Planned(NamedTuple):
+class PlanArguments(NamedTuple):
     """A call as `explain` takes it, with a Spec for each tensor."""
 
     operator: str
@@ -121,13 +121,13 @@ class Finding(findings.Finding):
 class Record:
     """All that was seen of a step: each call with its place and origin. It holds no tensors."""
 
-    calls: list[tuple[Planned, Line, Line | None]] = field(default_factory=list)
+    calls: list[tuple[PlanArguments, Line, Line | None]] = field(default_factory=list)
     others: list[tuple[Signature, Line, Line | None]] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
 
 
 @lru_cache(maxsize=4096)
-def _plan(call: Planned, chip: Chip, jit_compile: bool) -> Plan:
+def _plan(call: PlanArguments, chip: Chip, jit_compile: bool) -> Plan:
     def plan_of(operator: str) -> Plan:
         options: dict[str, Any] = dict(call.options, chip=chip, jit_compile=jit_compile)
         return explain(OPERATORS[operator], *call.arguments, **options)

@@ -1,4 +1,4 @@
-"""What a reduction's `step` gets: a run of values for each of up to LANES results."""
+"""The input of a reduction's `step`: a run of values for each of up to LANES results."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -11,8 +11,8 @@ from .memory import Memory
 
 Merge: TypeAlias = Callable[[Lanes, Lanes], Lanes]
 
-# Several partial results hide the latency of a merge, and drift less. The arithmetic of a term
-# hides it as well, and needs the registers.
+# Several accumulators hide the latency of a merge, and round less. A mapped block uses only one,
+# since its arithmetic hides the latency and needs the registers.
 _CHAINS = 4
 _AHEAD = 4 * LANES  # Elements. Long arithmetic keeps the CPU from seeing the next loads in time.
 
@@ -34,7 +34,7 @@ class Block(ABC):
 
     @abstractmethod
     def reduce(self, merge: Merge, identity: float) -> Lanes:
-        """Each result's values, merged in any order."""
+        """Reduce each result's values with `merge`, in no fixed order."""
 
     def _terms(self, values: Lanes, prefetch: Value) -> Lanes:
         if self.term is None:
@@ -118,7 +118,7 @@ class Along(Block):
         return total.value
 
     def _two_vectors(self, merge: Merge, identity: float) -> Lanes:
-        """A run that is too short to repay a loop. Its last vector overlaps the first."""
+        """Reduce a run of one to two vectors without a loop. The two reads may overlap."""
         places = self.start, self.start + self.depth - LANES
         first, last = (
             self._terms(self.x.read(at), prefetch=at + self.result_step * LANES) for at in places

@@ -19,7 +19,7 @@ _TWO_ATANH = tuple(2 / (2 * n + 1) for n in range(24))
 
 @cache
 def _economised(terms: tuple[float, ...], span: tuple[float, float], degree: int) -> list[float]:
-    """A power series, shortened for a span.
+    """Lower the degree of a power series on an interval, by Chebyshev economisation.
 
     Dropping Chebyshev terms spreads the error evenly. The constant term stays exact.
     """
@@ -71,7 +71,7 @@ def _exp_within_range(x: Lanes) -> Lanes:
 
 
 def fast_exp(x: Lanes) -> Lanes:
-    """e**x for x <= 2, as a term to add to 1: far below 0, only its absolute error is small."""
+    """e**x for x <= 2. Far below 0 only its absolute error is small, which suits a sum with 1."""
     vanishing: float = (np.finfo(x.dtype).minexp - 1) * _LN2
     return _exp_within_range(maximum(vanishing, x))
 
@@ -119,8 +119,9 @@ def log(x: Lanes) -> Lanes:
 
 def xlogx(x: Lanes) -> Lanes:
     """x * log(x), which is 0 at 0."""
-    # Unless x is negative or subnormal, the product with it puts the quicker logarithm right.
-    # One step nearer to 0 they still are, but 0 itself becomes a NaN, which no comparison picks.
+    # The quicker logarithm is wrong for 0, inf and NaN, but the product with x is right even so.
+    # Only negative and subnormal x need the slower one. Taking 1 from the bits turns 0 into a NaN,
+    # so that one comparison finds just those.
     unusual = (_bits(x) - 1).view(x.dtype) < float(np.finfo(x.dtype).tiny)
     return x * branch(
         unusual.any(),

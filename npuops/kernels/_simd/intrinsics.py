@@ -1,4 +1,4 @@
-"""Lanes for a Numba loop that does its own walk, as those over the CTC lattice do."""
+"""Vector loads, stores and sums for hand-written Numba loops, such as those of CTC."""
 
 import operator
 

@@ -1,4 +1,4 @@
-"""How every loop is compiled and cached."""
+"""Compile kernels with Numba, and cache them on disk."""
 
 import zlib
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Numbers while they are being compiled: one `Value`, or sixteen `Lanes`.
+"""Symbolic numbers for code generation: a scalar `Value`, and `Lanes`, a SIMD vector of sixteen.
 
 Arithmetic on them computes nothing. It emits the LLVM instruction, so a formula that is written
 as ordinary Python becomes vector code, in whatever registers the CPU has. The kernels spell their
@@ -38,7 +38,7 @@ _FLOAT_TYPES = {2: ir.HalfType(), 4: ir.FloatType(), 8: ir.DoubleType()}
 
 
 def parts_of(dtype: DType) -> int:
-    """How many machine numbers one element takes: two if it is complex."""
+    """Return the number of real numbers in an element: two if it is complex."""
     return 2 if dtype.kind == "c" else 1
 
 

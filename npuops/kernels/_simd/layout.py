@@ -1,6 +1,6 @@
 """Cut arrays of any shape and strides into tiles that a loop can take in memory order.
 
-A *tile* is up to WIDEST_TILE neighbouring results. A reduction fills a tile from a series of
+A *tile* is up to MAX_TILE_WIDTH neighbouring results. A reduction fills a tile from a series of
 *panels*: each holds `depth` consecutive values for every result of the tile. Vectors run either
 *along* the reduced axis of a panel, within one result, or *across* the results.
 """
@@ -19,20 +19,20 @@ from .lanes import LANES
 Number = TypeVar("Number")
 Geometry: TypeAlias = tuple[Shape, Shape, int]  # An array's shape, strides and item size.
 
-WIDEST_TILE = 2048
+MAX_TILE_WIDTH = 2048
 DEPTH_ACROSS = 16  # With more rows at a time, the CPU loses track of what to fetch next.
 _NARROW_ROW = 128  # Rows shorter than this are joined, so that no lane idles,
-_FEWEST_JOINED_ROWS = 16  # if at least so many rows remain.
+_MIN_JOINED_ROWS = 16  # if at least so many rows remain.
 SHORT_RUN = 6  # A run below this length wastes so many lanes that gathering is quicker.
-_MOST_PARTS = 32  # A reduction with fewer tiles than this is also cut along its reduced axes.
+_MAX_PARTS = 32  # A reduction with fewer tiles than this is also cut along its reduced axes.
 
 
-class Sizes(NamedTuple):
-    """How a kernel likes its work cut, in elements."""
+class Granularity(NamedTuple):
+    """How finely a kernel's work is divided, in elements."""
 
     task: int  # What a thread takes at a time.
-    fewest_tasks: int = 3  # With less work, a second thread costs more than it saves.
-    depth_along: int = 1  # The longest run in a block. It bounds how many roundings pile up.
+    min_tasks: int = 3  # With less work, a second thread costs more than it saves.
+    depth_along: int = 1  # The longest run in a block. It bounds the rounding error.
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ class Header(NamedTuple, Generic[Number]):
 
 @dataclass(frozen=True, slots=True)
 class Layout:
-    """How to walk one combination of shapes, strides and reduced axes."""
+    """How to loop over one combination of shapes, strides and reduced axes."""
 
     table: Array
     tasks: int
@@ -87,7 +87,7 @@ class Layout:
     order: Shape | None  # The transposition from there to the caller's order.
 
     def shaped(self, flat: Array) -> Array:
-        """Flat results, in the shape of the kept axes."""
+        """Reshape the flat results to the kept axes."""
         stored = flat.reshape(self.stored_shape)
         return stored if self.order is None else stored.transpose(self.order)
 
@@ -98,8 +98,8 @@ def origin_of(shape: Shape, steps: Shape) -> int:
 
 
 @lru_cache(maxsize=1024)
-def lay_out(sizes: Sizes, reduced: Shape, *inputs: Geometry) -> Layout:
-    """Plan a walk over non-empty inputs that broadcast."""
+def lay_out(grain: Granularity, reduced: Shape, *inputs: Geometry) -> Layout:
+    """Return the loop order, tiles and tasks for non-empty inputs that broadcast."""
     shape = np.broadcast_shapes(*(shape for shape, _, _ in inputs))
     steps = [_broadcast_steps(len(shape), *geometry) for geometry in inputs]
     axes = [_Axis(size, 0, tuple(row)) for size, *row in zip(shape, *steps, strict=True)]
@@ -114,18 +114,18 @@ def lay_out(sizes: Sizes, reduced: Shape, *inputs: Geometry) -> Layout:
     joined, leftover = _join_narrow_rows(kept, folded)
 
     single = _Axis(1, 1, (1,) * len(inputs))
-    across, down = (min(reversed(a), key=_unsuitability, default=single) for a in (kept, folded))
-    along = _unsuitability(down) < _unsuitability(across)
+    across, down = (min(reversed(a), key=_inner_loop_rank, default=single) for a in (kept, folded))
+    along = _inner_loop_rank(down) < _inner_loop_rank(across)
     if along and kept and down.size >= _NARROW_ROW:
         across = kept[-1]  # Long runs need no wide tile, so take the results that share memory.
-    depth = min(down.size, sizes.depth_along if along else DEPTH_ACROSS)
-    width = _width_along(across, down, depth, sizes) if along else _even_cut(across, WIDEST_TILE)
+    depth = min(down.size, grain.depth_along if along else DEPTH_ACROSS)
+    width = _width_along(across, down, depth, grain) if along else _even_cut(across, MAX_TILE_WIDTH)
     tile_loops = _loops(kept, across, width)
     panel_loops = _loops(folded, down, depth, extra=1 if leftover else 0)
 
     tiles, panels = (math.prod(axis.size for axis in loops) for loops in (tile_loops, panel_loops))
-    wanted_tasks = math.prod(shape) // sizes.task
-    if wanted_tasks < sizes.fewest_tasks:
+    wanted_tasks = math.prod(shape) // grain.task
+    if wanted_tasks < grain.min_tasks:
         wanted_tasks = 1
     header = Header(
         along=int(along),
@@ -139,7 +139,7 @@ def lay_out(sizes: Sizes, reduced: Shape, *inputs: Geometry) -> Layout:
         tiles=tiles,
         tiles_per_task=max(1, tiles // wanted_tasks),
         panels=panels,
-        parts=max(1, min(panels // 2, min(wanted_tasks, _MOST_PARTS) // tiles)),
+        parts=max(1, min(panels // 2, min(wanted_tasks, _MAX_PARTS) // tiles)),
         results=math.prod(stored_shape) * joined,
     )
     origins = _Axis(1, 0, tuple(origin_of(shape, row) for row in steps))
@@ -163,7 +163,7 @@ def _broadcast_steps(rank: int, shape: Shape, strides: Shape, itemsize: int) -> 
 
 
 def _merged(axes: list[_Axis]) -> list[_Axis]:
-    """Outermost first, with neighbours joined where one continues the other."""
+    """Merge neighbouring axes that are contiguous in memory. The outermost axis comes first."""
     merged: list[_Axis] = []
     for axis in axes:
         sequel = axis.every(axis.size, 1)
@@ -175,13 +175,16 @@ def _merged(axes: list[_Axis]) -> list[_Axis]:
 
 
 def _join_narrow_rows(kept: list[_Axis], folded: list[_Axis]) -> tuple[int, int]:
-    """Treat several short, adjacent rows as one, in place. Return how many, and what is left."""
+    """Edit the axes so that short contiguous rows count as one longer row.
+
+    Return how many rows are joined, and the number of elements left over at the end.
+    """
     if not (kept and folded):
         return 1, 0
     row, rows = kept[-1], folded[-1]
     count = LANES * max(1, _NARROW_ROW // 4 // row.size)
     adjacent = row.inputs == (1,) and rows.inputs == (row.size,)
-    if not adjacent or row.size >= _NARROW_ROW or rows.size < _FEWEST_JOINED_ROWS * count:
+    if not adjacent or row.size >= _NARROW_ROW or rows.size < _MIN_JOINED_ROWS * count:
         return 1, 0
     kept[:-1] = [replace(axis, out=axis.out * count) for axis in kept[:-1]]
     kept[-1] = replace(row, size=row.size * count)
@@ -189,29 +192,29 @@ def _join_narrow_rows(kept: list[_Axis], folded: list[_Axis]) -> tuple[int, int]
     return count, rows.size % count * row.size
 
 
-def _unsuitability(axis: _Axis) -> tuple[int, float]:
-    """For an inner loop, long enough is what matters first, then close together in memory.
+def _inner_loop_rank(axis: _Axis) -> tuple[int, float]:
+    """Rank an axis as the inner loop, the best lowest: by length first, and then by stride.
 
     A broadcast axis comes last. Joined rows rely on that: they have to be the ones chosen.
     """
     return -min(axis.size, SHORT_RUN), axis.spacing or math.inf
 
 
-def _width_along(across: _Axis, down: _Axis, depth: int, sizes: Sizes) -> int:
+def _width_along(across: _Axis, down: _Axis, depth: int, grain: Granularity) -> int:
     """A tile's width when vectors run along the reduced axis."""
     if depth < down.size and across.spacing > down.spacing:
         return 1  # Finish each long run before the next, so that memory is read in order.
-    return _even_cut(across, min(WIDEST_TILE, max(LANES, 2 * sizes.depth_along // depth)))
+    return _even_cut(across, min(MAX_TILE_WIDTH, max(LANES, 2 * grain.depth_along // depth)))
 
 
-def _even_cut(axis: _Axis, most: int) -> int:
-    """The length of equal pieces of at most `most`, in whole vectors."""
-    pieces = math.ceil(axis.size / most)
+def _even_cut(axis: _Axis, max_length: int) -> int:
+    """The length of equal pieces of at most `max_length`, in whole vectors."""
+    pieces = math.ceil(axis.size / max_length)
     return min(axis.size, math.ceil(axis.size / (LANES * pieces)) * LANES)
 
 
 def _loops(axes: list[_Axis], cut: _Axis, length: int, extra: int = 0) -> list[_Axis]:
-    """The loops over `axes`, with that over `cut` going piece by piece, innermost first."""
+    """Return the loops over `axes`, innermost first. That over `cut` steps by `length`."""
     pieces = cut.every(length, math.ceil(cut.size / length) + extra)
     others = [axis for axis in axes if axis is not cut]
     return sorted([*others, pieces], key=lambda axis: axis.spacing)

@@ -1,4 +1,4 @@
-"""The map driver: it owns the broadcasting, strides, tails and threads of elementwise kernels."""
+"""Build an elementwise kernel from a formula. This handles broadcasting, strides and threads."""
 
 import operator
 from collections.abc import Callable
@@ -9,13 +9,13 @@ import numpy as np
 from ..._util.dtypes import Array, DType, arithmetic_dtype
 from .control import Variable, loop
 from .lanes import LANES, Lanes, Value, first_lanes, where
-from .layout import Sizes, lay_out
+from .layout import Granularity, lay_out
 from .memory import Memory, example_of, memory_of, typed
 from .pool import in_tasks
 from .tracing import traced
 from .walk import Walk
 
-_SIZES = Sizes(task=1 << 15)
+_GRAIN = Granularity(task=1 << 15)
 _AHEAD = 16 * LANES  # Elements. Long arithmetic keeps the CPU from seeing the next loads in time.
 
 
@@ -28,16 +28,16 @@ class Elementwise:
         self._sum = self._compile(summed=True)
 
     def __call__(self, *arrays: Array, dtype: DType) -> Array:
-        """The results, computed in float32 or better and rounded to `dtype`."""
-        layout = lay_out(_SIZES, (), *[(x.shape, x.strides, x.itemsize) for x in arrays])
+        """Return the results, computed in float32 or better and rounded to `dtype`."""
+        layout = lay_out(_GRAIN, (), *[(x.shape, x.strides, x.itemsize) for x in arrays])
         out = np.empty(layout.size, dtype)
         inputs, like = tuple(map(memory_of, arrays)), example_of(arithmetic_dtype(dtype))
         self._write(layout.tasks, layout.table, inputs, like, typed(out))
         return layout.shaped(out)
 
     def sum(self, *arrays: Array, dtype: DType) -> float:
-        """The sum of those results, which are neither rounded nor stored."""
-        layout = lay_out(_SIZES, (), *[(x.shape, x.strides, x.itemsize) for x in arrays])
+        """Return the sum of the results, without rounding or storing them."""
+        layout = lay_out(_GRAIN, (), *[(x.shape, x.strides, x.itemsize) for x in arrays])
         sums = np.empty(layout.tasks)
         inputs, like = tuple(map(memory_of, arrays)), example_of(arithmetic_dtype(dtype))
         self._sum(layout.tasks, layout.table, inputs, like, sums)

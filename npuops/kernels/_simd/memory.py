@@ -1,4 +1,4 @@
-"""Move lanes between the emitted code and arrays of any dtype and stride."""
+"""Emit vector loads and stores for arrays of any dtype and stride."""
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -25,7 +25,7 @@ _STORED_AS: dict[DType, DType] = {
 
 
 def typed(array: Array) -> Array:
-    """The same memory, with a dtype that Numba accepts."""
+    """Return a view that Numba accepts, which has no 16-bit floats."""
     record = _RECORDS.get(array.dtype.char)
     return array if record is None else array.view(record)
 
@@ -43,7 +43,7 @@ def memory_of(array: Array) -> Array:
 
 @lru_cache
 def example_of(dtype: DType) -> Array:
-    """An empty array that tells a kernel a dtype."""
+    """Return an empty array, which is how a dtype is passed to a kernel."""
     return typed(np.empty(0, dtype))
 
 
@@ -65,7 +65,7 @@ class Memory:
     checker: Any = None  # Numba's context, if it checks bounds.
 
     def on_stack(self, size: int, dtype: DType) -> Self:
-        """A new array, which holds anything until it is written.
+        """A new array, uninitialised.
 
         It belongs in an entry point, never in a `helper`. Numba compiles a helper alone before it
         inlines it, and LLVM then lets stack arrays share a slot without recording the stricter

@@ -1,9 +1,9 @@
-"""Share a kernel's tasks between the calling thread and helper threads.
+"""Share a kernel's tasks between the calling thread and worker threads.
 
 Numba's own thread pools end the process on concurrent calls or after a fork, and an executor's
 futures cost more than a sum of a million numbers. Here the caller starts at once, and every
-thread claims the next task from a shared counter, so nobody waits for a helper to wake up.
-Tasks are cut by shape alone and write to separate places: the thread count never changes a bit.
+thread claims the next task from a shared counter, so nobody waits for a worker to wake up.
+Tasks are cut by shape alone and write to separate places: no result depends on the thread count.
 """
 
 import os
@@ -22,16 +22,16 @@ from numba.extending import intrinsic
 from ...threads import get_num_threads
 from .jit import helper, kernel
 
-# A job: its counts of tasks, and then the bell's address and its value before the job.
-_TASKS, _CLAIMED, _FRONT, _BACK, _FINISHED, _BELL, _RUNG = range(7)
-_PATIENCE = 300_000  # Polls, about 0.1 ms, before a waiting thread goes to sleep.
-_LARGE = 1 << 22  # Bytes.
+# The fields of a job: counts of its tasks, then the address of `_started` and its earlier value.
+_TASKS, _CLAIMED, _FRONT, _BACK, _FINISHED, _STARTED_AT, _STARTED_BEFORE = range(7)
+_MAX_POLLS = 300_000  # Polls, about 0.1 ms, before a waiting thread goes to sleep.
+_LARGE_BYTES = 1 << 22
 
-_bell = np.zeros(1, np.int64)  # Counts the jobs that have started.
-_BELL_ADDRESS = _bell.ctypes.data
+_started = np.zeros(1, np.int64)  # Counts the jobs that have started.
+_STARTED_ADDRESS = _started.ctypes.data
 _ALONE = np.zeros(0, np.int64)
 _jobs: SimpleQueue[tuple[Any, ...]] = SimpleQueue()
-_helpers: list[threading.Thread] = []
+_workers: list[threading.Thread] = []
 _in_use = threading.Lock()
 
 
@@ -49,7 +49,7 @@ def _increment(typing: Any, address: Any) -> Any:
 
 
 @intrinsic
-def _peek(typing: Any, address: Any) -> Any:
+def _load(typing: Any, address: Any) -> Any:
     """Atomically read the int64 at an address."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -63,9 +63,9 @@ def _peek(typing: Any, address: Any) -> Any:
 @helper
 def _wait_for(address: Any, value: Any) -> bool:
     polls = 0
-    while _peek(address) < value and polls < _PATIENCE:
+    while _load(address) < value and polls < _MAX_POLLS:
         polls += 1
-    return polls < _PATIENCE
+    return polls < _MAX_POLLS
 
 
 def in_tasks(do_task: Callable[..., None], name: str) -> Callable[..., None]:
@@ -74,21 +74,21 @@ def in_tasks(do_task: Callable[..., None], name: str) -> Callable[..., None]:
     `do_task` is a `helper`, or `traced`. The name is the kernel's own, for the disk cache.
     """
 
-    def work(job: Any, is_helper: bool, *args: Any) -> bool:
+    def work(job: Any, is_worker: bool, *args: Any) -> bool:
         alone, counters = job.size == 0, np.int64(job.ctypes.data)
-        if not (alone or is_helper):
-            _increment(job[_BELL])
+        if not (alone or is_worker):
+            _increment(job[_STARTED_AT])
         while alone or _increment(counters + 8 * _CLAIMED) < job[_TASKS]:
-            # The caller works from the front and helpers from the back, so that on a repeated
+            # The caller works from the front and workers from the back, so that on a repeated
             # call each core finds its part in its own cache.
-            turn = 0 if alone else _increment(counters + 8 * (_BACK if is_helper else _FRONT))
-            do_task(job[_TASKS] - 1 - turn if is_helper else turn, *args)
+            turn = 0 if alone else _increment(counters + 8 * (_BACK if is_worker else _FRONT))
+            do_task(job[_TASKS] - 1 - turn if is_worker else turn, *args)
             if alone:
                 return True
             _increment(counters + 8 * _FINISHED)
-        # A helper lingers until the next job starts: it stays awake, and off the caller's GIL.
-        if is_helper:
-            return _wait_for(job[_BELL], job[_RUNG] + 2)
+        # A worker polls until the next job starts, so that it neither sleeps nor takes the GIL.
+        if is_worker:
+            return _wait_for(job[_STARTED_AT], job[_STARTED_BEFORE] + 2)
         return _wait_for(counters + 8 * _FINISHED, job[_TASKS])
 
     work.__qualname__ = name
@@ -104,51 +104,51 @@ def in_tasks(do_task: Callable[..., None], name: str) -> Callable[..., None]:
 
 
 def _share(compiled: Any, tasks: int, args: tuple[Any, ...]) -> None:
-    job = np.array((tasks, 0, 0, 0, 0, _BELL_ADDRESS, _bell.item()), np.int64)
+    job = np.array((tasks, 0, 0, 0, 0, _STARTED_ADDRESS, _started.item()), np.int64)
     errors: list[BaseException] = []
     # With several callers at once the cores are busy already, and the later ones work alone.
     if _in_use.locked():
         compiled(job, False, *args)
         return
-    lent, owners = _lent(args), list(args)
+    borrowed, owners = _borrowed(args), list(args)
     with _in_use:
-        for _ in range(_start_helpers(min(tasks, get_num_threads()) - 1)):
-            _jobs.put((compiled, job, lent, owners, errors))
+        for _ in range(_start_workers(min(tasks, get_num_threads()) - 1)):
+            _jobs.put((compiled, job, borrowed, owners, errors))
         if not compiled(job, False, *args):
             while not errors and not compiled(job, False, *args):
                 time.sleep(1e-5)
     if errors:
         raise errors[0]
-    owners.clear()  # Only now: after an error or Ctrl-C, a helper may still be at work.
+    owners.clear()  # Only now: after an error or Ctrl-C, a worker may still be at work.
 
 
-def _lent(argument: object) -> object:
-    """The argument, with views that do not keep the inputs or a large result alive.
+def _borrowed(argument: object) -> object:
+    """Return the argument with views that do not keep the inputs or a large result alive.
 
-    A helper still holds its arguments for a moment after the call has returned. If it held an
+    A worker still holds its arguments for a moment after the call has returned. If it held an
     input, which kernels get read-only, the user could not close or resize that buffer. If it held
     a large result, the next call could not reuse that memory.
     """
-    if isinstance(argument, tuple):
-        return tuple.__new__(type(argument), map(_lent, argument))  # A named tuple keeps its type.
+    if isinstance(argument, tuple):  # A named tuple has to keep its type.
+        return tuple.__new__(type(argument), map(_borrowed, argument))
     if isinstance(argument, np.ndarray) and (
-        argument.nbytes >= _LARGE or not argument.flags.writeable
+        argument.nbytes >= _LARGE_BYTES or not argument.flags.writeable
     ):
         return np.asarray(SimpleNamespace(__array_interface__=argument.__array_interface__))
     return argument
 
 
-def _start_helpers(wanted: int) -> int:
-    """How many of the wanted helpers run. The caller does the work of those that cannot start."""
+def _start_workers(wanted: int) -> int:
+    """Start workers up to the wanted number, as far as the system allows, and return how many."""
     with suppress(RuntimeError):  # Raised at the system's limit of threads.
-        while len(_helpers) < wanted:
-            thread = threading.Thread(target=_help, name="npuops", daemon=True)
+        while len(_workers) < wanted:
+            thread = threading.Thread(target=_run_worker, name="npuops", daemon=True)
             thread.start()
-            _helpers.append(thread)
-    return min(wanted, len(_helpers))
+            _workers.append(thread)
+    return min(wanted, len(_workers))
 
 
-def _help() -> None:
+def _run_worker() -> None:
     while True:
         compiled, job, args, owners, errors = _jobs.get()
         try:
@@ -158,10 +158,10 @@ def _help() -> None:
         del args, owners  # Or the caller's arrays would live until the next job.
 
 
-def _forget_helpers() -> None:
-    global _jobs, _helpers, _in_use
-    _jobs, _helpers, _in_use = SimpleQueue(), [], threading.Lock()
+def _forget_workers() -> None:
+    global _jobs, _workers, _in_use
+    _jobs, _workers, _in_use = SimpleQueue(), [], threading.Lock()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_helpers)
+    os.register_at_fork(after_in_child=_forget_workers)

@@ -1,4 +1,4 @@
-"""The reduce driver: it owns the strides, tails, tiles and threads of every reduction."""
+"""Build a reduction from three functions. This handles its strides, tiles and threads."""
 
 from collections.abc import Callable
 from typing import Generic, TypeVar
@@ -10,7 +10,7 @@ from ..._util.shapes import Shape
 from .block import Across, Along, Block
 from .control import loop
 from .lanes import LANES, Lanes, Value, first_lanes, minimum, where
-from .layout import DEPTH_ACROSS, SHORT_RUN, WIDEST_TILE, Sizes, lay_out
+from .layout import DEPTH_ACROSS, MAX_TILE_WIDTH, SHORT_RUN, Granularity, lay_out
 from .memory import Memory, example_of, memory_of, typed
 from .pool import in_tasks
 from .tracing import traced
@@ -23,7 +23,7 @@ def reduction(
     start: Callable[[Lanes], State],
     step: Callable[[State, Block], State],
     finish: Callable[[State], Lanes],
-    sizes: Sizes,
+    grain: Granularity,
 ) -> Callable[[Array, Shape, DType], Array]:
     """Make `reduce(x, axes, dtype)`, which casts a non-empty x to `dtype` and drops the axes.
 
@@ -40,7 +40,7 @@ def reduction(
             for j in loop(0, tile.width, LANES):
                 states[j] = initial
             for panel in walk.panels(tile):
-                _take_in(panel, walk, x, states, step)
+                _reduce_panel(panel, walk, x, states, step)
             for j in loop(0, tile.width, LANES):
                 place = tile.place + j * walk.out_step
                 out.store(place, walk.out_step, tile.width - j, finish(states[j]))
@@ -48,7 +48,7 @@ def reduction(
     run = in_tasks(traced(do_task), name=step.__module__)
 
     def reduce(x: Array, axes: Shape, dtype: DType, read_as: DType | None = None) -> Array:
-        layout = lay_out(sizes, axes, (x.shape, x.strides, x.itemsize))
+        layout = lay_out(grain, axes, (x.shape, x.strides, x.itemsize))
         like = example_of(dtype if read_as is None else read_as)
         out = np.empty(layout.size, arithmetic_dtype(dtype) if layout.partials else dtype)
         run(layout.tasks, layout.table, memory_of(x), like, typed(out))
@@ -64,7 +64,7 @@ class _States(Generic[State]):
 
     def __init__(self, example: State, x: Memory) -> None:
         self._type: Callable[..., State] = type(example)
-        self._fields = [x.on_stack(WIDEST_TILE, lanes.dtype) for lanes in example]
+        self._fields = [x.on_stack(MAX_TILE_WIDTH, lanes.dtype) for lanes in example]
 
     def __getitem__(self, j: Value) -> State:
         return self._type(*(field.read(j) for field in self._fields))
@@ -74,21 +74,21 @@ class _States(Generic[State]):
             field.write(j, lanes)
 
     def set_first(self, count: Value, j: Value, state: State) -> None:
-        """Change only so many results' states."""
+        """Set the states of only the first `count` results from j on."""
         before, self[j] = self[j], state
         with j.builder.if_then((count < LANES).llvm):
             pairs = zip(state, before, strict=True)
             self[j] = self._type(*(where(first_lanes(count), new, old) for new, old in pairs))
 
 
-def _take_in(
+def _reduce_panel(
     panel: Panel,
     walk: Walk,
     x: Memory,
     states: _States[State],
     step: Callable[[State, Block], State],
 ) -> None:
-    """Step with each block of a panel."""
+    """Update the states with each block of a panel."""
     apart, down = walk.steps[0], walk.header.reduced_step
     with down.builder.if_else((walk.header.along != 0).llvm) as (along, across):
         with along:

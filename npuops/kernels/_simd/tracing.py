@@ -1,4 +1,4 @@
-"""Let Numba call a Python function on `Value`, `Lanes` and `Memory`.
+"""Turn a Python function on `Value`, `Lanes` and `Memory` into a Numba intrinsic.
 
 The function runs at compile time, and leaves its instructions in the loop that calls it.
 """
@@ -23,7 +23,7 @@ from .memory import Memory
 
 
 class LanesType(types.Type):
-    """What Numba calls a vector."""
+    """Numba's type for a vector of LANES numbers."""
 
     def __init__(self, dtype: DType) -> None:
         self.dtype = dtype

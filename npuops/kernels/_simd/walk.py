@@ -1,4 +1,4 @@
-"""Follow a layout's table in the emitted code: the loops over one task's tiles and panels."""
+"""Emit the loops over one task's tiles and panels, which `layout.py` defines."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from .memory import Memory
 
 
 class Tile(NamedTuple):
-    """Neighbouring results: where they start in the result and in each input, and how many."""
+    """A run of adjacent results: its offsets in the result and in each input, and its length."""
 
     place: Value
     starts: list[Value]
@@ -18,7 +18,7 @@ class Tile(NamedTuple):
 
 
 class Panel(NamedTuple):
-    """Values for a tile: where they start, how many each result gets, and how wide."""
+    """Input values for a tile: their offset, the number for each result, and that of results."""
 
     start: Value
     depth: Value
@@ -26,7 +26,7 @@ class Panel(NamedTuple):
 
 
 class Walk:
-    """One task's share of a layout."""
+    """The part of a layout that one task loops over."""
 
     def __init__(self, table: Memory, task: Value, inputs: int) -> None:
         self.header = Header(*(table[i] for i in range(len(Header._fields))))
