@@ -98,12 +98,13 @@ class Profile(Report):
 
     @cached_property
     def launches(self) -> tuple[Launch, ...]:
+        kinds = {row: kind for kind, rows in self._kinds.items() for row in rows}
         pairs = zip(self._rows, self._microseconds, strict=True)
-        return tuple(self._launch(self._kinds[row], row.name, time, 1) for row, time in pairs)
+        return tuple(self._launch(kinds[row], row.name, time, 1) for row, time in pairs)
 
     @cached_property
     def on_aicpu(self) -> tuple[Launch, ...]:
-        return self._summaries(kind for kind in self._times if kind.engine == "AiCpu")
+        return self._summaries(kind for kind in self._kinds if kind.engine == "AiCpu")
 
     @cached_property
     def disagreements(self) -> tuple[Launch, ...]:
@@ -116,30 +117,33 @@ class Profile(Report):
     @cached_property
     def microseconds(self) -> float:
         """The time of all launches. Those on different streams may have overlapped."""
-        return math.fsum(map(self._time, self._times))
+        return math.fsum(map(self._time, self._kinds))
 
     @cached_property
-    def _kinds(self) -> dict[LaunchRow, LaunchKind]:
-        return {row: kind_of(row) for row in dict.fromkeys(self._rows)}
-
-    @cached_property
-    def _times(self) -> dict[LaunchKind, list[tuple[float, str]]]:
-        """The duration and name of each launch, by kind. A missing duration counts as 0."""
+    def _times(self) -> dict[LaunchRow, list[float]]:
+        """The durations of each distinct row. A missing one counts as 0."""
         times = defaultdict(list)
         for row, time in zip(self._rows, self._microseconds, strict=True):
-            times[self._kinds[row]].append((0 if math.isnan(time) else time, row.name))
+            times[row].append(0 if math.isnan(time) else time)
         return dict(times)
+
+    @cached_property
+    def _kinds(self) -> dict[LaunchKind, list[LaunchRow]]:
+        kinds = defaultdict(list)
+        for row in self._times:
+            kinds[kind_of(row)].append(row)
+        return dict(kinds)
 
     @cached_property
     def _routes(self) -> dict[LaunchKind, Route]:
         chips = [self.chip] if self.chip else self.fitting_chips or CHIPS
-        return {kind: _agreed({route(kind, chip) for chip in chips}) for kind in self._times}
+        return {kind: _agreed({route(kind, chip) for chip in chips}) for kind in self._kinds}
 
     def _time(self, kind: LaunchKind) -> float:
-        return math.fsum(time for time, _ in self._times[kind])
+        return math.fsum(math.fsum(self._times[row]) for row in self._kinds[kind])
 
     def _count(self, kinds: Iterable[LaunchKind]) -> int:
-        return sum(len(self._times[kind]) for kind in kinds)
+        return sum(len(self._times[row]) for kind in kinds for row in self._kinds[kind])
 
     def _launch(self, kind: LaunchKind, name: str, microseconds: float, count: int) -> Launch:
         engine, reason, advice, _ = self._routes[kind]
@@ -153,13 +157,14 @@ class Profile(Report):
             groups[kind.kernel, kind.dtypes, kind.engine].append(kind)
         summaries = []
         for group in groups.values():
-            time, slowest = math.fsum(map(self._time, group)), max(self._times[group[0]])[1]
+            time = math.fsum(map(self._time, group))
+            slowest = max(self._kinds[group[0]], key=lambda row: max(self._times[row])).name
             summaries.append(self._launch(group[0], slowest, time, self._count(group)))
         return tuple(sorted(summaries, key=lambda summary: -summary.microseconds))
 
     def _compared(self, chip: Chip) -> dict[LaunchKind, Route]:
         """The kinds for which both the record and the model have an answer."""
-        answers = {kind: route(kind, chip) for kind in self._times if kind.engine}
+        answers = {kind: route(kind, chip) for kind in self._kinds if kind.engine}
         return {kind: a for kind, a in answers.items() if a.engine or a.refused}
 
     def _misfits(self, chip: Chip) -> list[LaunchKind]:
@@ -168,9 +173,9 @@ class Profile(Report):
     def _lacks(self, chip: Chip) -> list[str]:
         """What the profile shows and the chip does not have."""
         lacks = []
-        if not chip.vector_cores and any(row.core.upper() in VECTOR_TASKS for row in self._kinds):
+        if not chip.vector_cores and any(row.core.upper() in VECTOR_TASKS for row in self._times):
             lacks.append("vector cores")
-        if not chip.bfloat16 and any("bfloat16" in kind.dtypes for kind in self._times):
+        if not chip.bfloat16 and any("bfloat16" in kind.dtypes for kind in self._kinds):
             lacks.append("bfloat16")
         return lacks
 
@@ -220,14 +225,14 @@ class Profile(Report):
     @cached_property
     def _unplaced(self) -> int:
         """The number of launches whose engine the profile does not tell."""
-        untold = {r for r, kind in self._kinds.items() if r.core in ("", "N/A") and not kind.engine}
-        return sum(row in untold for row in self._rows) if untold else 0
+        rows = (row for kind, rows in self._kinds.items() if not kind.engine for row in rows)
+        return sum(len(self._times[row]) for row in rows if row.core in ("", "N/A"))
 
     @cached_property
     def gaps(self) -> tuple[str, ...]:
         """What the file lacks, in sentences."""
         gaps = []
-        if not any(kind.dtypes for kind in self._times):
+        if not any(kind.dtypes for kind in self._kinds):
             gaps.append(
                 "The file has no dtypes or shapes, as at profiler level 0, so no launch can be "
                 f"explained. {HOW_TO_RECORD}"

@@ -123,14 +123,14 @@ def _as_launch(row: LaunchRow, has_types: bool) -> LaunchRow | None:
 def _microseconds(path: Path, cells: list[str], separator: str) -> list[float]:
     """Parse the durations. The whole column decides the decimal mark, as 1,234 alone cannot."""
     distinct = {cell for cell in cells if cell.strip() not in _NO_VALUE}
-    misfits = {
-        mark: {cell for cell in distinct if not number.fullmatch(cell.strip())}
-        for mark, number in _NUMBERS.items()
-    }
-    marks = [mark for mark in _NUMBERS if not misfits[mark]]
+    stripped = [cell.strip() for cell in distinct]
+    marks = [mark for mark, number in _NUMBERS.items() if all(map(number.fullmatch, stripped))]
     if not marks:
-        fewest = min(misfits.values(), key=len)
-        cell = next(cell for cell in cells if cell in fewest)
+        misfits = (
+            [cell for cell in cells if cell in distinct and not number.fullmatch(cell.strip())]
+            for number in _NUMBERS.values()
+        )
+        cell = min(misfits, key=len)[0]
         raise ValueError(
             f"{path}: the duration {shortened(cell, 30)!r} of launch {cells.index(cell) + 1:,} is "
             "not a number like the others; use the file as the profiler wrote it"
