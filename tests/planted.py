@@ -106,6 +106,8 @@ def correct_calls(clip, rng):
         ),
     )
     yield "padded", clip.diagnose(**batched([clip, clip], frames=shape[0] + 50))
+    if clip.vocab and clip.vocab[clip.labels[-1]] == "|":
+        yield "no final delimiter", clip.diagnose(targets=clip.labels[:-1])
     if clip.blank == 0:
         yield "blank last", blank_last(clip).diagnose()
 
@@ -136,16 +138,17 @@ def mistakes(clip, rng):
     yield "label-out-of-range", clip.diagnose(targets=np.insert(labels, middle, classes))
     for shift in (1, -1, 4):
         yield "id-shift", clip.diagnose(targets=labels + shift)
+    yield "reversed", clip.diagnose(targets=labels[::-1])
     for value in (np.nan, np.inf):
         broken = x.copy()
         broken[middle, 1] = value
         yield "non-finite", clip.diagnose(log_probs=broken)
-    if clip.vocab and "|" in clip.vocab:
+    if clip.vocab and {"|", "<unk>"} <= set(clip.vocab):
         bar, unknown = clip.vocab.index("|"), clip.vocab.index("<unk>")
         yield "unknown-tokens", clip.diagnose(targets=np.where(labels == bar, bar, unknown))
         yield "unknown-tokens", clip.diagnose(targets=labels[labels == bar])
         yield "unknown-tokens", clip.diagnose(targets=np.insert(labels, middle, unknown))
-        yield "missing-delimiter", clip.diagnose(targets=labels[:-1])
+        yield "missing-delimiter", clip.diagnose(targets=labels[labels != bar])
 
 
 def wrong_words(words, rng):

@@ -29,6 +29,7 @@ class SplitBatch:
     input_lengths: list[int] | None
     target_lengths: list[int] | None
     array: Array | None  # The emissions as they were given, if that was as one array.
+    concatenated: bool  # Whether the labels came in one row, which has no room for padding.
 
     def require_one_each(self, **others: Any) -> None:
         """Raise unless these arguments, and any others by name, have an entry for each target."""
@@ -53,19 +54,19 @@ def split_batch(
     counts = _lengths(target_lengths, "target_lengths")
     if isinstance(targets, Iterable) and not hasattr(targets, "__getitem__"):
         targets = list(targets)
-    array = None
+    array, flat = None, _rank(targets) == 1
     if not isinstance(emissions, str | PathLike):
         rows = _target_rows(targets, counts, batched=True)
         is_stream = isinstance(emissions, Iterable) and not _is_row(emissions)
         if (is_stream and not hasattr(emissions, "shape")) or _is_listed(emissions, len(rows)):
-            return SplitBatch(emissions, rows, frames, counts, None)
+            return SplitBatch(emissions, rows, frames, counts, None, flat)
         emissions = array = as_array(emissions)
         if array.ndim == 3:
             time_first = array.shape[1] == len(rows)  # PyTorch's order, where both would fit.
             items = array.swapaxes(0, 1) if time_first else array
-            return SplitBatch(items, rows, frames, counts, array)
+            return SplitBatch(items, rows, frames, counts, array, flat)
     rows = _target_rows(targets, counts, batched=False)
-    return SplitBatch([emissions], rows, frames, counts, array)
+    return SplitBatch([emissions], rows, frames, counts, array, flat)
 
 
 def item_scores(item: Any, length: int | None = None) -> Array:

@@ -15,7 +15,7 @@ from .._util.batches import as_labels, is_listed, item_scores, target_rows, unpa
 from ..ops.ctc_batch import whole_numbers
 from .alignment import Alignment, align
 from .io.emissions_file import read_emissions_file
-from .text.layouts import read_vocabulary
+from .reading import read_input
 from .text.listings import read_listings
 
 _FRAMES_SHORT = 2  # By which a model's frames may end before the sound does.
@@ -106,10 +106,7 @@ class Source:
         if count is None and row.ndim == 1:
             blank = None
             if self.padded:
-                best = scores.argmax(1)
-                blank = read_vocabulary(
-                    self.vocab, scores.shape[1], self.blank, best, row.tolist()
-                ).blank
+                blank = read_input(scores, row, self.vocab, self.blank)[1].blank
             count = unpadded_length(row, blank)
         return row[:count] if row.ndim == 1 else row
 

@@ -1,5 +1,6 @@
-"""A model's output for one item: whether it is logits, probabilities or log-probabilities."""
+"""Read a model's output for one item: logits, probabilities or log-probabilities."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -15,12 +16,12 @@ from .decode import sureness
 
 Kind = Literal["logits", "probabilities", "log-probabilities"]
 
-_LOG_SLACK = 0.05  # Well above the rounding of bfloat16, and far below any slip.
-_SUM_SLACK = 0.1  # For the middle frame. Probabilities in a table may have only two decimals.
-_NEVER = -30.0  # Finite, so that a text which needs an empty frame still has a path.
-_MANY_CLASSES, _FEWEST_PADDED, _SOME_SPREAD = 8, 2, 0.5
-_EXACT_SUM = 1e-4  # Beyond this, probabilities have been rounded.
-_BELOW_ROUNDING = 1e-3  # The mass of all classes that rounded to 0, in units of the last digit.
+LOG_SLACK = 0.05  # How far a logsumexp may be from 0: well above the rounding of bfloat16.
+ROUNDED_AWAY = 1e-3  # What all classes that were rounded to 0 share, in units of the last digit.
+_SUM_SLACK = 0.1  # How far the median sum may be from 1. A table may have only two decimals.
+_EXACT_SUM = 1e-4  # Probabilities whose sum is further from 1 have been rounded.
+_MIN_PADDING = 16  # Fewer equal values may be uniform frames of an example typed by hand.
+_NEVER = math.log(np.finfo(FLOAT64).eps)  # Finite, so that a text may still use an empty frame.
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,27 +45,24 @@ class Emissions:
         return sureness(self.top[frames], self.best[frames], blank)
 
     def with_blank(self, blank: int) -> "Emissions":
-        """With the empty frames read as certain blanks. The arrays are changed in place."""
-        self.log_probs[self.empty] = _NEVER
-        self.log_probs[self.empty, blank], self.best[self.empty] = 0, blank
+        """Make the empty frames certain blanks. The arrays are changed in place."""
+        if self.empty.size:
+            self.log_probs[self.empty] = _NEVER
+            self.log_probs[self.empty, blank], self.best[self.empty] = 0, blank
         return self
 
 
 def as_scores(values: Any) -> Array:
-    """Real numbers as float32 or float64, whichever holds them."""
+    """Return real numbers as float32 or float64, whichever holds them."""
     scores = as_array(values)
     if as_dtype(scores.dtype).name in COMPLEX:
         raise TypeError(f"emissions have dtype {scores.dtype}; pass real numbers")
     return scores.astype(FLOAT32 if scores.dtype.char in "eEf" else FLOAT64, copy=False)
 
 
-def _is_normalised(scores: Array, axis: int = -1) -> bool:
-    return bool((np.abs(logsumexp(scores, axis)) <= _LOG_SLACK).all())
-
-
 def kind_of(scores: Array, axis: int = -1) -> Kind:
-    """What the scores are, if `axis` is taken for the classes."""
-    if _is_normalised(scores, axis):
+    """Tell what the scores are, if `axis` holds the classes."""
+    if np.abs(logsumexp(scores, axis)).max() <= LOG_SLACK:
         return "log-probabilities"
     if scores.min() >= 0 and scores.max() <= 1 + _SUM_SLACK:
         sums = scores.sum(axis)
@@ -73,46 +71,49 @@ def kind_of(scores: Array, axis: int = -1) -> Kind:
     return "logits"
 
 
-def to_log_probs(scores: Array, kind: Kind) -> Array:
-    """A new, contiguous array of log-probabilities over the last axis."""
-    result = np.array(scores, order="C")
+def to_log_probs(scores: Array, kind: Kind, top: Array | None = None) -> Array:
+    """Return a new, contiguous array of log-probabilities. `top` may give each frame's maximum."""
     with np.errstate(divide="ignore", over="ignore"):
-        if kind == "probabilities":
-            np.log(result, out=result)
-        elif kind == "logits":
-            result -= row_maxima(result)[..., None]  # First, so that a sure frame keeps its digits.
-            result -= logsumexp(result, -1, keepdim=True)
+        if kind != "logits":
+            return np.log(scores, order="C") if kind == "probabilities" else scores.copy()
+        # The maximum goes first, so that a confident frame keeps its digits.
+        result = np.subtract(scores, (scores.max(-1) if top is None else top)[..., None], order="C")
+        result -= logsumexp(result, -1, keepdim=True)
     return result
 
 
-def row_maxima(scores: Array) -> Array:
-    """Each frame's maximum. On short rows NumPy's argmax is several times faster than its max."""
-    return np.take_along_axis(scores, scores.argmax(-1)[..., None], -1)[..., 0]
+def padded_frames(scores: Array) -> int:
+    """Count the final frames that hold one number all through, as no model's frames do.
 
-
-def broken_frames(scores: Array) -> Array:
-    """The frames that hold a NaN or +inf, or nothing but -inf."""
-    return np.flatnonzero(~np.isfinite(row_maxima(scores)))
+    An untrained model's frames may be flat by rounding, but then earlier ones are flat too.
+    """
+    if len(scores) < 2 or scores[-1, 0] != scores[-1, -1] or (scores[-2:] != scores[-1, 0]).any():
+        return 0
+    flat = (scores == scores[:, :1]).all(1)
+    count = int(flat.sum())
+    is_padding = flat[-count:].all() and count < len(scores) - 1
+    return count if is_padding and count * scores.shape[1] >= _MIN_PADDING else 0
 
 
 def read_emissions(emissions: Any) -> Emissions:
-    """One item's emissions, of any kind. A batch of one will do."""
-    scores = as_scores(item_scores(emissions))
-    top = row_maxima(scores)
-    if (broken := np.flatnonzero(~np.isfinite(top))).size:
-        raise ValueError(
-            f"frame {broken[0]} of the emissions has the maximum {top[broken[0]]}, so it is no "
-            "distribution; look for an overflow or a log(0) in the model, or an empty cell"
-        )
-    notes = []
+    """Read one item's emissions, of any kind. A batch of one will do."""
+    scores, notes = as_scores(item_scores(emissions)), []
     if _has_star_column(scores):
         scores = np.column_stack([scores[:, :-1], np.full(len(scores), -np.inf, scores.dtype)])
         notes.append("The last class is 0 in every frame, as torchaudio's *, and is left out.")
+    best = scores.argmax(1)  # On short rows this is several times faster than max.
+    top = scores[np.arange(len(scores)), best]
+    if not np.isfinite(top).all():
+        frame = np.isfinite(top).argmin()
+        raise ValueError(
+            f"frame {frame} of the emissions has the maximum {top[frame]}, so it is no "
+            "distribution; look for an overflow or a log(0) in the model, or an empty cell"
+        )
 
-    empty = np.flatnonzero(top == 0)
-    empty = empty[~scores[empty].any(1)]
-    if (padding := _padding_at_end(scores)).size:
-        empty = np.union1d(empty, padding)
+    empty = padding = np.arange(len(scores) - padded_frames(scores), len(scores))
+    if not top.all():
+        zeros = np.flatnonzero(top == 0)
+        empty = np.union1d(zeros[~scores[zeros].any(1)], padding)
     filled = np.delete(scores, empty, 0) if 0 < empty.size < len(scores) else scores
     kind = kind_of(filled)
     if kind == "logits" or filled is scores:  # Among logits, zeros are a distribution like any.
@@ -120,35 +121,17 @@ def read_emissions(emissions: Any) -> Emissions:
     if empty.size:
         notes.append(f"Padding fills {plural(empty.size, 'frame')}, which count as blank.")
         scores = scores.copy()
-        scores[empty] = filled[0]  # Until the blank is known.
+        scores[empty], top[empty] = filled[0], filled[0].max()  # Until the blank is known.
     if kind == "probabilities" and np.abs(filled.sum(1) - 1).max() > _EXACT_SUM:
-        scores = _unrounded(scores)
+        floor = scores[scores > 0].min() * ROUNDED_AWAY / scores.shape[1]
+        scores = np.maximum(scores, max(floor, np.finfo(FLOAT32).tiny))
+        scores /= scores.sum(1, keepdims=True)
         notes.append("The probabilities were rounded, so a 0 counts as a small number.")
-    log_probs = to_log_probs(scores, kind)
-    return Emissions(log_probs, kind, log_probs.argmax(1), empty, tuple(notes))
-
-
-def _padding_at_end(scores: Array) -> Array:
-    """The final frames that hold one number all through, as no model's do."""
-    last = scores[-1, 0]
-    if scores.shape[1] < _MANY_CLASSES or (scores[-_FEWEST_PADDED:] != last).any():
-        return np.zeros(0, int)
-    varied = np.flatnonzero((scores != last).any(1))
-    if not varied.size or np.ptp(scores[varied[-1]]) < _SOME_SPREAD:
-        return np.zeros(0, int)  # An untrained model's frames may be flat by rounding.
-    return np.arange(varied[-1] + 1, len(scores))
+    return Emissions(to_log_probs(scores, kind, top), kind, best, empty, tuple(notes))
 
 
 def _has_star_column(scores: Array) -> bool:
-    """Whether log-probabilities have one more column, of zeros, that matches any speech."""
-    if scores.shape[1] < 3 or scores[:, -1].any():
+    """Tell whether log-probabilities have one more column, of zeros, that matches any speech."""
+    if scores.shape[1] < 3 or len(scores) < 2 or scores[0, -1] or scores[:, -1].any():
         return False
-    return len(scores) > 1 and _is_normalised(scores[:, :-1])
-
-
-def _unrounded(probabilities: Array) -> Array:
-    """Rounded probabilities as distributions in which nothing is impossible."""
-    last_digit = probabilities[probabilities > 0].min()
-    floor = max(last_digit * _BELOW_ROUNDING / probabilities.shape[1], np.finfo(FLOAT32).tiny)
-    raised = np.maximum(probabilities, floor)
-    return raised / raised.sum(1, keepdims=True)
+    return kind_of(scores[:, :-1]) == "log-probabilities"

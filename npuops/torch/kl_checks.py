@@ -163,4 +163,4 @@ def check_reduction(input: Shape, shape: Shape, axes: Shape, reduction: str) -> 
         f"distributions is {rows:,}. The loss is {ratio} their mean KL divergence."
     )
     fix = f'For that mean, pass reduction="sum" and divide by {rows:,}, less any padding.'
-    return [Finding("reduction", message, fix)]
+    return [Finding("reduction", message, fix, severity="note")]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from itertools import starmap
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from .._util.report import Block, Code, Report, plural, shortened
 from .._util.shapes import as_flag
@@ -110,11 +110,6 @@ class Finding(findings.Finding):
     operator: str
     file: str
     line: int
-
-    @property
-    def severity(self) -> Literal["error", "note"]:
-        """An error makes the loss wrong. A note does not."""
-        return "note" if self.code == "reduction" else super().severity
 
 
 @dataclass

@@ -1,4 +1,1 @@
-"""The checks of `diagnose`. Each takes a `Case`, and returns it repaired and with its findings.
-
-Later checks see the repaired case, which is how a cause is reported and its echoes are not.
-"""
+"""The checks of `diagnose`. Each repairs what it finds, so that later ones report no echo of it."""

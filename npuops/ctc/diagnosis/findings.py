@@ -1,18 +1,12 @@
 """What `diagnose` reports."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Literal
 
 from ..._util.report import Block, Report, Table, nats, plural
 
-NOTE_CODES = (
-    "half-precision",
-    "short-lengths",
-    "zero-probability",
-    "blank-collapse",
-    "other-transcript",
-)
+Severity = Literal["error", "note"]
 
 
 @dataclass(frozen=True)
@@ -29,6 +23,8 @@ class Finding:
     loss_after : float or None
         The item's loss, or the batch's sum, with this and the other fixes made. None if that takes
         something that the arguments do not hold.
+    severity : {"error", "note"}
+        An error makes the loss wrong. A note does not.
 
     Examples
     --------
@@ -45,19 +41,13 @@ class Finding:
     item: int | None = None
     position: int | None = None
     loss_after: float | None = None
-
-    @property
-    def severity(self) -> Literal["error", "note"]:
-        """An error makes the loss wrong. A note does not."""
-        return "note" if self.code in NOTE_CODES else "error"
+    severity: Severity = "error"
 
     def __str__(self) -> str:
-        where = "" if self.item is None else f", item {self.item}"
-        after = (
-            ""
-            if self.loss_after is None or self.severity == "note"
-            else f" The loss is then {nats(self.loss_after)}."
-        )
+        where, after = "" if self.item is None else f", item {self.item}", ""
+        changes_loss = self.severity == "error" or self.code == "missing-delimiter"
+        if changes_loss and self.loss_after is not None:
+            after = f" The loss is then {nats(self.loss_after)}."
         return f"{self.severity} [{self.code}{where}] {self.message} Fix: {self.fix}{after}"
 
 
@@ -132,28 +122,10 @@ class Diagnosis(Report):
                 f"zero_infinity=True would hide {plural(len(self.hidden), 'item')}: "
                 f"{', '.join(map(str, self.hidden[:30]))}."
             )
-        if self.items:
-            rows = [
-                (
-                    r.item,
-                    r.frames,
-                    r.labels,
-                    r.spare_frames,
-                    "unknown" if r.loss is None else nats(r.loss),
-                )
-                for r in self.items
-            ]
-            blocks.append(
-                Table(
-                    (
-                        "item",
-                        "frames",
-                        "labels",
-                        "spare frames",
-                        "loss" if self.ok else "loss after the fixes",
-                    ),
-                    rows,
-                    most=8,
-                )
-            )
-        return blocks
+        mended = not self.ok or any(f.code == "missing-delimiter" for f in self.findings)
+        header = "item", "frames", "labels", "spare frames", "loss" + " after the fixes" * mended
+        rows = [
+            (*astuple(row)[:-1], "unknown" if row.loss is None else nats(row.loss))
+            for row in self.items
+        ]
+        return [*blocks, Table(header, rows, most=8)] if rows else blocks

@@ -1,274 +1,161 @@
-"""Checks of the blank and of the labels."""
+"""Check an item's labels: that they are classes, and what the model makes of them."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from itertools import pairwise
+import math
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from ..._util.dtypes import Array
-from ..decode import SURE, collapse, runs, shortfall
-from .case import Case, Item, each_item, fit_of, halves_loss, prefers_order, rates
-from .findings import Finding
+from ..._util.report import shortened
+from ..decode import collapse, frames_needed, runs, shortfall
+from ..reading import BLANK_SHARE
+from .call import Call, Item
+from .findings import Finding, Severity
 
-_SHIFTS = (-1, 1, -2, 2, -3, 3, -4, 4)
-_WORTHWHILE_GAIN = 3  # Nats.
-
-
-def wrong_blank(case: Case) -> Case:
-    """Another class behaves as the blank."""
-    items, valid = case.sound, 0 <= case.blank < case.classes
-    best = np.concatenate([np.zeros(0, int), *(item.best for item in items)])
-    share = np.bincount(best, minlength=case.classes) / max(best.size, 1)
-    used = {label for item in items for label in item.labels.tolist()}
-    rivals = [
-        c
-        for c in np.argsort(-share)[:12].tolist()
-        if share[c] and c != case.blank and (c not in used or share[c] > 0.4)
-    ][:3]
-
-    def takes_over(rival: int) -> bool:
-        if rival == named and misnamed and share[rival] > 0.3 and share[case.blank] < 0.05:
-            return True
-        # A blank at the other end often comes with labels that are off by one. Among
-        # few classes, one of so many tries would fit by luck.
-        for shift in (0, -1, 1) if case.classes >= 8 else (0,):
-            shifted = [_shifted(item, shift) for item in items]
-            after = fit_of(shifted, rival)
-            if after.skilled and after.errors < before.errors:
-                return halves_loss(items, case.blank, shifted, rival)
-        return False
-
-    named = case.vocabulary.blank if case.vocabulary else None
-    if valid:
-        before = fit_of(items, case.blank)
-        misnamed = case.vocabulary and not case.vocabulary.is_named_blank(case.blank)
-        rival = next(filter(takes_over, rivals), None)
-    else:
-        rival = (
-            named
-            if named is not None
-            else min(rivals, key=lambda c: fit_of(items, c).errors, default=0)
-        )
-    if rival is None:
-        return case
-    given = (
-        f"is on top in {share[case.blank]:.0%} of the frames"
-        if valid
-        else f"is not one of the {case.classes} classes"
-    )
-    message = (
-        f"The given blank, {case.name(case.blank)}, {given}. "
-        f"Class {case.name(rival)} behaves as the blank, with {share[rival]:.0%}."
-    )
-    return case.found(
-        Finding("wrong-blank", message, f"Pass blank={rival}.", case.only_item),
-        blank=rival,
-    )
+_MIN_REPEATS = 3  # Text doubles its letters, and seldom triples them.
+_UNKNOWN_SHARE = 1 / 3  # Punctuation and accents make fewer unknown tokens than this.
+_COLLAPSED = 0.1  # The share of the labels below which a model emits next to nothing.
+_WORSE_THAN_GUESSING = 2  # Times the loss of a guess. A true text costs less, even in noise.
 
 
-def _shift_of(items: Sequence[Item], blank: int) -> tuple[int, Finding] | None:
-    before = fit_of(items, blank)
-    if before.error_rate < 0.5:
-        return None
-    likeliest = _likeliest_shift(items)
-    for shift in _SHIFTS:
-        shifted = [_shifted(item, shift) for item in items]
-        after = fit_of(shifted, blank)
-        faintly = shift == likeliest and all(prefers_order(item, blank) for item in shifted)
-        if (after.mends(before) or faintly) and halves_loss(items, blank, shifted, blank):
-            message = (
-                f"The label ids are off by {-shift:+}: with that undone, {rates(before, after)}."
-            )
-            fix = (
-                f"{'Add' if shift > 0 else 'Subtract'} {abs(shift)}; "
-                "build the ids from the model's own vocabulary, blank included."
-            )
-            return shift, Finding("id-shift", message, fix)
-    return None
+def invalid_labels(call: Call, item: Item) -> None:
+    """Find ids that a kernel would read beyond the array for, and the blank as a label."""
+    outside = (item.labels < 0) | (item.labels >= call.classes)
+    if outside.any():
+        what = f"ids such as {item.labels[outside][0]}, outside 0 to {call.classes - 1},"
+        fix = "Remove such ids, or give the model a class for each."
+        _drop(call, item, outside, "label-out-of-range", what, fix)
+    if (blanks := item.labels == call.blank).any():
+        what, fix = f"the blank, {call.name(call.blank)},", "Keep the blank out of the text's ids."
+        _drop(call, item, blanks, "blank-in-targets", what, fix)
 
 
-def _likeliest_shift(items: Sequence[Item]) -> int:
-    """The shift that best matches how often the model emits each class, whatever the order."""
-    emitted = np.log(np.pad(sum(np.exp(item.scores).sum(0) for item in items), 1) + 1e-9)
-    labels = np.concatenate([item.labels for item in items])
-    return max((0, *_SHIFTS), key=lambda shift: emitted.take(labels + shift + 1, mode="clip").sum())
-
-
-def _shifted(item: Item, shift: int) -> Item:
-    shifted = replace(item, labels=item.labels + shift)
-    vars(shifted)["best"] = item.best  # The scores are the same, so spare the pass over them.
-    return shifted
-
-
-def id_shift(case: Case) -> Case:
-    """Ids from a vocabulary that counts from another place, in the batch or in single items."""
-    if len(case.items) > 1 and (outcome := _shift_of(case.sound, case.blank)):
-        return case.found(
-            outcome[1], items=tuple(_shifted(item, outcome[0]) for item in case.items)
-        )
-    return _item_shift(case)
-
-
-@each_item
-def _item_shift(case: Case, item: Item) -> tuple[Finding, Item] | None:
-    outcome = None if item.lost else _shift_of([item], case.blank)
-    return (outcome[1], _shifted(item, outcome[0])) if outcome else None
-
-
-def _dropping(
-    item: Item, wrong: Array, code: str, what: str, fix: str
-) -> tuple[Finding, Item] | None:
-    if not (places := np.flatnonzero(wrong)).size:
-        return None
-    listed = ", ".join(map(str, places[:8])) + ", ..." * (places.size > 8)
-    message = f"The target holds {what} at position{'s' * (places.size > 1)} {listed}."
+def _drop(call: Call, item: Item, wrong: Array, code: str, what: str, fix: str) -> None:
+    places = np.flatnonzero(wrong).tolist()
+    listed = shortened(", ".join(map(str, places)), 40)
+    message = f"The target holds {what} at position{'s' * (len(places) > 1)} {listed}."
     if wrong[places[0] :].all() and code != "unknown-tokens":
         message += " That is its end, so padding may have been counted."
         fix = f"Use the target length {places[0]}, if that is padding. {fix}"
-    return Finding(code, message, fix, position=int(places[0])), replace(
-        item, labels=item.labels[~wrong]
-    )
+    call.report(Finding(code, message, fix, position=places[0]), item)
+    item.labels = item.labels[~wrong]
 
 
-@each_item
-def out_of_range(case: Case, item: Item) -> tuple[Finding, Item] | None:
-    """Ids that torch and the device would read beyond the array."""
-    wrong = (item.labels < 0) | (item.labels >= case.classes)
-    what = f"ids such as {item.labels[wrong][:1].sum()}, outside 0 to {case.classes - 1},"
-    return _dropping(
-        item,
-        wrong,
-        "label-out-of-range",
-        what,
-        "Remove such ids, or give the model a class for each.",
-    )
+def counted_padding(call: Call, item: Item) -> None:
+    """Find a target that ends in a run of one id which the model never emits."""
+    values, starts, stops = runs(item.labels)
+    if not values.size or stops[-1] - starts[-1] < _MIN_REPEATS or values[-1] in item.best:
+        return
+    label, length = int(values[-1]), int(starts[-1])
+    is_unknown = call.vocabulary and label == call.vocabulary.unknown
+    if not is_unknown and call.fit(item.best, item.labels[:length]).significant:
+        message = (
+            f"The target ends in {stops[-1] - length} times {call.name(label)}, which the model "
+            "does not emit: padding is being counted."
+        )
+        fix = f"Use the target length {length}."
+        call.report(Finding("lengths", message, fix, position=length), item)
+        item.labels = item.labels[:length]
 
 
-@each_item
-def blank_in_targets(case: Case, item: Item) -> tuple[Finding, Item] | None:
-    """The blank as a label, which gives a plausible and wrong loss."""
-    what = f"the blank, {case.name(case.blank)},"
-    return _dropping(
-        item,
-        item.labels == case.blank,
-        "blank-in-targets",
-        what,
-        "Keep the blank's id out of the text's ids.",
-    )
-
-
-@each_item
-def unknown_tokens(case: Case, item: Item) -> tuple[Finding, Item] | None:
-    """What a tokenizer leaves of text in the wrong case or with foreign characters."""
-    labels, vocabulary = item.labels, case.vocabulary
-    if labels.size < 3:
-        return None
+def unknown_tokens(call: Call, item: Item) -> None:
+    """Find what a tokenizer leaves of text in the wrong case, or with foreign characters."""
+    labels, vocabulary = item.labels, call.vocabulary
+    if labels.size < _MIN_REPEATS or not vocabulary:
+        return
     fix = "Match the text's case and characters to the vocabulary before tokenizing."
     commonest = int(np.bincount(labels).argmax())
-    share = float(np.mean(labels == commonest))
-    if vocabulary:
-        swamped = share > (
-            0.3
-            if commonest == vocabulary.unknown
-            else 0.9
-            if commonest == vocabulary.delimiter
-            else 1
-        )
-    else:  # Without names: one id fills the target, and a confident model never says it.
-        sure = not item.lost and item.sureness(case.blank) > SURE
-        swamped = (
-            share > 0.6
-            and min(labels.size, case.classes) >= 8
-            and sure
-            and commonest not in item.best
-        )
+    share = np.mean(labels == commonest)
+    if commonest == vocabulary.unknown:
+        swamped = share > _UNKNOWN_SHARE
+    elif commonest == vocabulary.delimiter:  # The letters between them were dropped.
+        swamped = frames_needed(labels) - labels.size > labels.size / 2
+    else:  # Without names, one id fills most of the target, and a trained model never emits it.
+        is_silent = not vocabulary.ids and share > 1 / 2 and commonest not in item.best
+        swamped = is_silent and _is_trained(call, item)
     if swamped:
         message = (
-            f"{share:.0%} of the labels are {case.name(commonest)}: "
+            f"{share:.0%} of the labels are {call.name(commonest)}: "
             "the tokenizer did not know the text's letters."
         )
-        return Finding(
-            "unknown-tokens", message, fix, position=int((labels == commonest).argmax())
-        ), replace(item, lost=True)
-    if item.lost or not vocabulary or vocabulary.unknown is None or vocabulary.unknown in item.best:
-        return None
-    what = f"{case.name(vocabulary.unknown)}, which the model does not emit,"
-    outcome = _dropping(item, labels == vocabulary.unknown, "unknown-tokens", what, fix)
-    return outcome if outcome and _helps(item, outcome[1], case.blank) else None
+        position = int((labels == commonest).argmax())
+        call.report(Finding("unknown-tokens", message, fix, position=position), item)
+        item.lost = True
+    elif vocabulary.unknown is not None and vocabulary.unknown not in item.best:
+        unknown = labels == vocabulary.unknown
+        if unknown.any() and call.fit(item.best, labels[~unknown]).significant:
+            what = f"{call.name(vocabulary.unknown)}, which the model does not emit,"
+            _drop(call, item, unknown, "unknown-tokens", what, fix)
 
 
-def _helps(before: Item, after: Item, blank: int) -> bool:
-    """Whether a small change to the labels helps a model that reads the rest of them."""
-    reads = fit_of([after], blank).skilled or prefers_order(after, blank)
-    return reads and not before.loss(blank) - after.loss(blank) <= _WORTHWHILE_GAIN
-
-
-@each_item
-def counted_padding(case: Case, item: Item) -> tuple[Finding, Item] | None:
-    """A target that ends in a run of one id which the model never emits."""
-    values, starts, ends = runs(item.labels)
-    if item.lost or not values.size or ends[-1] - starts[-1] < 3 or values[-1] in item.best:
-        return None
-    if case.vocabulary and values[-1] == case.vocabulary.unknown:
-        return None
-    cut = replace(item, labels=item.labels[: starts[-1]])
-    message = (
-        f"The target ends in {ends[-1] - starts[-1]} times {case.name(values[-1])}, which the "
-        "model does not emit: padding is being counted."
-    )
-    finding = Finding(
-        "lengths", message, f"Use the target length {starts[-1]}.", position=int(starts[-1])
-    )
-    return (finding, cut) if _helps(item, cut, case.blank) else None
-
-
-@each_item
-def missing_delimiter(case: Case, item: Item) -> tuple[Finding, Item] | None:
-    """The model emits a word delimiter at an end of the text, or all through it, that it lacks."""
-    heard, labels = collapse(item.best, case.blank), item.labels.tolist()
-    if item.lost or not heard or not labels or shortfall(item.labels, item.frames):
-        return None
-    # Without a vocabulary, a delimiter shows by being frequent and never doubled.
-    frequent = (
-        c
-        for c in (heard[-1], heard[0])
-        if labels.count(c) >= 0.115 * len(labels) and labels.count(c) > 1
-    )
-    guess = next(
-        (
-            c
-            for c in frequent
-            if (c, c) not in pairwise(labels)
-            and (c == heard[-1] != labels[-1] or c == heard[0] != labels[0])
-        ),
-        None,
-    )
-    delimiter = case.vocabulary.delimiter if case.vocabulary else guess
-    places = [0] * (heard[0] == delimiter != labels[0]) + [len(labels)] * (
-        heard[-1] == delimiter != labels[-1]
-    )
-    where = " and ".join(
-        "after the last word" if place else "before the first word" for place in places
-    )
-    if delimiter is not None and delimiter not in labels and heard.count(delimiter) > 3:
-        insertions = (op for op in Levenshtein.editops(labels, heard) if op.tag == "insert")
-        places, where = (
-            [op.src_pos for op in insertions if heard[op.dest_pos] == delimiter],
-            "between the words",
+def missing_delimiter(call: Call, item: Item) -> None:
+    """Find a word delimiter that the model emits and the target lacks."""
+    hypothesis, labels = collapse(item.best, call.blank), item.labels.tolist()
+    if not hypothesis or not labels or shortfall(item.labels, item.frames):
+        return
+    if call.vocabulary and call.vocabulary.ids:
+        delimiter = call.vocabulary.delimiter
+    else:  # The commonest label that is never doubled, and that stands at neither end.
+        counts = np.bincount(item.labels)
+        counts[[labels[0], labels[-1], *item.labels[1:][np.diff(item.labels) == 0]]] = 0
+        ends = (c for c in (hypothesis[-1], hypothesis[0]) if c < len(counts))
+        delimiter = next((c for c in ends if counts[c] == counts.max() > 1), None)
+    if delimiter is None:
+        return
+    places = [0] * (hypothesis[0] == delimiter != labels[0])
+    places += [len(labels)] * (hypothesis[-1] == delimiter != labels[-1])
+    where = " and ".join("after the last word" if n else "before the first word" for n in places)
+    severity: Severity = "note"
+    fix = f"Add id {delimiter} there to score this model. Training without it does no harm."
+    if delimiter not in labels and hypothesis[1:-1].count(delimiter) >= _MIN_REPEATS:
+        inserted = (op for op in Levenshtein.editops(labels, hypothesis) if op.tag == "insert")
+        places = [op.src_pos for op in inserted if hypothesis[op.dest_pos] == delimiter]
+        where, severity, fix = "between the words", "error", f"Add id {delimiter} there."
+    if not places:
+        return
+    mended = np.insert(item.labels, places, delimiter)
+    if call.fit(item.best, mended).significant and not shortfall(mended, item.frames):
+        message = (
+            f"The model emits the word delimiter {call.name(delimiter)} {where}, and the target "
+            "has none there."
         )
-    if delimiter is None or not places:
-        return None
-    mended = replace(item, labels=np.insert(item.labels, places, delimiter))
-    message = (
-        f"The model emits the word delimiter {case.name(delimiter)} {where}, and the target has "
-        "none there."
-    )
-    finding = Finding(
-        "missing-delimiter",
-        message,
-        f"Add id {delimiter} there; tokenizers often leave it out.",
-        position=places[0],
-    )
-    return (finding, mended) if _helps(item, mended, case.blank) else None
+        finding = Finding("missing-delimiter", message, fix, position=places[0], severity=severity)
+        call.report(finding, item)
+        item.labels = mended
+
+
+def unread_target(call: Call, item: Item) -> None:
+    """Note a model that emits next to nothing, or that confidently reads another text."""
+    if item.loss is None or not item.labels.size or shortfall(item.labels, item.frames):
+        return
+    hypothesis = collapse(item.best, call.blank)
+    if len(hypothesis) < _COLLAPSED * item.labels.size:
+        message = (
+            f"The model emits {len(hypothesis)} labels where the target has {item.labels.size}: "
+            "nearly every frame is blank."
+        )
+        fix = "Early training looks like this. If it lasts, check the learning rate and the data."
+        call.report(Finding("blank-collapse", message, fix, severity="note"), item)
+    elif item.loss > _WORSE_THAN_GUESSING * item.labels.size * math.log(call.classes):
+        fit = call.fit(item.best, item.labels)
+        # A model that is leaving blank collapse misses most labels, but the few it emits are there.
+        strays = len(hypothesis) - (1 - fit.error_rate) * max(len(hypothesis), item.labels.size)
+        if (
+            not fit.significant
+            and strays > _COLLAPSED * item.labels.size
+            and _is_trained(call, item)
+        ):
+            message = f"The model is confident, yet {fit.error_rate:.0%} of the labels differ."
+            if call.vocabulary and call.vocabulary.ids:
+                message += f" It hears {shortened(call.vocabulary.text(hypothesis), 60)!r}."
+            fix = "Check that audio and text were sorted and shuffled together."
+            call.report(Finding("other-transcript", message, fix, severity="note"), item)
+
+
+def _is_trained(call: Call, item: Item) -> bool:
+    """Tell whether the model emits varied labels between blanks, each likelier than all others."""
+    blanks = item.best == call.blank
+    hypothesis = np.array(collapse(item.best, call.blank), int)
+    if not call.fit(item.best, hypothesis).significant or blanks.mean() < BLANK_SHARE:
+        return False
+    return bool(np.median(item.top[~blanks]) > math.log(1 / 2))

@@ -1,45 +1,30 @@
-"""Vocabularies from files, as toolkits, Windows and spreadsheets save them."""
+"""Read vocabularies from files, as toolkits, Windows and spreadsheets save them."""
 
-import csv
 import re
 from pathlib import Path
 from typing import Any
 
 from ..._util.files import read_json, read_text
-from ..._util.tables import unquoted
+from ..._util.tables import find_separator, split_rows, unquoted
 
-# One separator has to fit every line, since any of them can be a token too.
-_SEPARATORS = (", ", "; ", ": ", "\t", ",", ";", " ")
-_ID = r' *"?(?P<id>\d+)"?'
-_WITH_IDS = [
-    re.compile(pattern)
-    for separator in _SEPARATORS
-    for pattern in (rf"(?P<token>.*?){separator}{_ID}[\s,;]*", rf"{_ID}{separator}(?P<token>.*)")
-]
+MAX_EXTRA_LINES = 4  # Titles above the tokens, or tokens below that the model has no class for.
 _WITH_SCORE = re.compile(r"(?P<token>.+)\t(0|-[\d.e+-]+)")  # SentencePiece's .vocab
 _COMMENT = re.compile(r"# .*[^\W\d].*")  # As in DeepSpeech's alphabet.txt.
-_MOST_TITLE_LINES = 4
 
 
 def read_vocabulary_file(path: Path) -> Any:
-    """JSON, a token a line with or without ids, or one line of characters."""
+    """Read JSON, a token a line with or without ids, or one line of characters."""
     if path.suffix.lower() == ".json":
         return read_json(path)
     if path.suffix.lower() == ".model":
         raise ValueError(f"{path} is SentencePiece's binary model; pass the .vocab beside it")
     # One space is a token. A longer run of them is a stray line.
-    text = re.sub(r"(?m)^[ \t]{2,}(\n|$)", "", read_text(path)).rstrip("\n")
-    lines = text.split("\n")
+    lines = re.sub(r"(?m)^[ \t]{2,}(\n|$)", "", read_text(path)).rstrip("\n").split("\n")
     if len(filled := [line for line in lines if line.strip()]) == 1:
         characters = unquoted(filled[0].rstrip(" "))
         return f"{characters} " if " " not in characters and filled[0].endswith(" ") else characters
     lines = [line for line in lines if not _COMMENT.fullmatch(line) or _WITH_SCORE.fullmatch(line)]
-    header = lines[0].lower().replace('"', "")
-    for separator in ",;\t":  # A table with more columns, such as each token's count.
-        if len(names := header.split(separator)) > 2 and {"token", "id"} <= set(names):
-            rows = csv.DictReader(lines[1:], names, delimiter=separator)
-            return {row["id"]: row["token"] for row in rows if row["id"]}
-    if (by_id := _tokens_by_id([line for line in lines if line.strip(" \t,;")], path)) is not None:
+    if by_id := _tokens_by_id([line for line in lines if line.strip(" \t,;")], path):
         return by_id
     if all(scored := [_WITH_SCORE.fullmatch(line) for line in lines]):
         return [match["token"] for match in scored if match]
@@ -47,21 +32,36 @@ def read_vocabulary_file(path: Path) -> Any:
 
 
 def _tokens_by_id(lines: list[str], path: Path) -> dict[int, str] | None:
-    for pattern in _WITH_IDS:
-        if not (lines and pattern.fullmatch(lines[-1])):
-            continue
-        matches = list(map(pattern.fullmatch, lines))
-        titles = max((n + 1 for n, match in enumerate(matches) if not match), default=0)
-        if titles > _MOST_TITLE_LINES or len(lines) - titles < max(2, titles):
-            continue
+    """Read a table of tokens and ids, in either order, or with more columns under a header."""
+    separator = find_separator(lines, "\t;,: ")
+    if not lines or separator not in lines[-1]:
+        return None
+    # Line by line, as a bare quote is a token too.
+    rows = [next(split_rows([line], separator)).cells for line in lines]
+    for number, cells in enumerate(rows[: MAX_EXTRA_LINES + 1]):
+        names = [cell.strip().lower() for cell in cells]
+        if len(names) > 2 and {"token", "id"} <= set(names):
+            columns = names.index("token"), names.index("id")
+            rows = [[row[n] for n in columns if n < len(row)] for row in rows[number + 1 :]]
+            break
+    for side in (-1, 0):
+        # A spreadsheet pads its rows with empty cells, and a token may be the separator itself.
+        ends = [max((n for n, cell in enumerate(row) if cell), default=0) for row in rows]
         entries = [
-            (int(m["id"]), unquoted(m["token"].strip(" ") or " ")) for m in matches[titles:] if m
+            (row[end], row[:end]) if side else (row[0], row[1 : end + 1] or row[1:])
+            for row, end in zip(rows, ends, strict=True)
         ]
-        tokens = dict(entries)
-        if len(tokens) < len(entries) or max(tokens) > len(entries):
-            raise ValueError(
-                f"the numbers in {path} are not ids, as they repeat or skip; "
-                "list the tokens alone, in the order of the classes"
-            )
-        return tokens
+        titles = max(
+            (n + 1 for n, (i, _) in enumerate(entries) if not i.strip().isdecimal()), default=0
+        )
+        if titles <= MAX_EXTRA_LINES and len(rows) - titles >= max(2, titles):
+            tokens = {
+                int(i): separator.join(rest).strip(" ") or " " for i, rest in entries[titles:]
+            }
+            if len(tokens) < len(rows) - titles or max(tokens) > len(tokens):
+                raise ValueError(
+                    f"the numbers in {path} are not ids, as they repeat or skip; "
+                    "list the tokens alone, in the order of the classes"
+                )
+            return tokens
     return None

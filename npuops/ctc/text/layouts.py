@@ -1,241 +1,199 @@
-"""Which token is which class. Toolkits leave classes out, so each guess is put to the emissions."""
+"""List the ways to lay a vocabulary over a model's classes, as toolkits leave some classes out.
+
+What the tokens look like decides only which layouts are usual. The others remain candidates.
+"""
 
 import re
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from typing import Any
-
-import numpy as np
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 from ..._util.dtypes import Array
-from ...ops.ctc_batch import checked_blank
-from ..decode import collapse
-from .layout_fit import fit_of, is_cipher
-from .listings import Listing, read_listings
-from .vocabulary import BLANK, PAD, SPECIAL, WILDCARD, Vocabulary
+from ..fit import outnumbers
+from ..io.vocabulary_file import MAX_EXTRA_LINES
+from .listings import Listing, Listings
+from .vocabulary import SPECIAL, WILDCARD, Vocabulary
 
+_BLANK = re.compile(r"[<\[](blank|blk|ctc_blank|eps|epsilon|b)[>\]]", re.IGNORECASE)
+_PAD = re.compile(r"[<\[]pad[>\]]", re.IGNORECASE)
 _BLANK_AT_AN_END = ("", "-", "_", "ε", "∅", "<s>")  # As torchaudio, DeepSpeech and fairseq have it.
 _WITHOUT_CLASS = re.compile(rf"{SPECIAL.pattern}|#\d+|{re.escape(WILDCARD)}")
 _TITLE = re.compile(r"[^\W\d_]{3}")
-_MOST_TITLE_LINES = 4
-
-# The fit is the share of the model's reading that the transcript holds.
-_PERFECT_FIT, _GOOD_FIT, _BETTER_FIT = 0.9, 0.5, 0.15
-# The share of frames in which a class is on top.
-_IDLE, _BUSY, _DOMINANT = 0.05, 0.1, 0.4
-_FAR_MORE = 3
 
 
-def read_vocabulary(
-    vocab: Any,
-    classes: int,
-    blank: int | None,
-    best: Array,
-    transcript: str | Sequence[Any] = "",
-    *,
-    likely_blank: int | None = None,
-) -> Vocabulary:
-    """The layout of `vocab` that suits the emissions, whose likeliest classes are `best`.
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The blank, and the token of each class, or None where the vocabulary gives none."""
 
-    The usual layout stands unless another lets the model read the transcript clearly better.
-    Where none reads it, the blank has to be a class that the model emits.
-    """
-    if blank is not None:
-        blank = checked_blank(blank, classes)
-    if vocab is None:
-        blank = blank or 0
+    tokens: tuple[str | None, ...]
+    blank: int
+    listing: Listing
+    note: str = ""
+
+    @cached_property
+    def names_blank(self) -> bool:
+        """Whether the blank's token says that it is one."""
+        token = self.tokens[self.blank]
+        return token is not None and (_is_blank_name(token) or token in _BLANK_AT_AN_END)
+
+    def spelled(self, labels: list[int]) -> str:
+        """Return the text of some labels, without the cost of building a `Vocabulary`."""
+        surfaces = _surfaces(self.listing)
+        return b"".join([surfaces[self.tokens[label]] for label in labels]).decode(errors="ignore")
+
+    def vocabulary(self, counts: Array) -> Vocabulary:
+        """Build the vocabulary. `counts` has the number of frames in which each class is on top.
+
+        A token that is listed twice gets the class that the model emits. That is the last one
+        by default, as in PaddleOCR's training.
+        """
+        plain = self._vocabulary
+        emitted = {t: i for t, i in self._twins if counts[i] > counts[plain.ids[t]]}
+        return replace(plain, ids={**plain.ids, **emitted}) if emitted else plain
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        ids = {t: i for i, t in enumerate(self.tokens) if t is not None and i != self.blank}
+        unnamed = "<{}>" if self.listing.tokens else "{}"
+        names = tuple(
+            token if token is not None else "<blank>" if i == self.blank else unnamed.format(i)
+            for i, token in enumerate(self.tokens)
+        )
         return Vocabulary(
-            tuple("<blank>" if i == blank else str(i) for i in range(classes)), blank, {}
+            names, self.blank, ids, f"{self.listing.note} {self.note}".strip() or None
         )
-    listings = read_listings(vocab).choices
-    share = np.bincount(best, minlength=classes) / max(best.size, 1)
-    busiest = int(share.argmax())
-    layouts = [one for listing in listings for one in _layouts(listing, classes, blank, busiest)]
-    if len(listings) > 1:
-        layouts = [one for one in layouts if len(one.ids) >= classes - 2]
-    if not layouts or _looks_transposed(listings[0], classes, best.size):
-        raise ValueError(_mismatch(listings, classes, best.size))
-    named = _names_its_blank(listings[0])
-    if likely_blank is not None and not named:
-        layouts.sort(key=lambda layout: layout.blank != likely_blank)
-    usual = layouts[0]
-    if share[usual.blank] > _DOMINANT:
-        layouts = [layout for layout in layouts if share[layout.blank] >= _IDLE]
-    if named:  # A name is only overruled by a busier class.
-        layouts = [layout for layout in layouts if share[layout.blank] >= share[usual.blank]]
-    fits = []
-    for layout in layouts:
-        # With the space and the blank in each other's place, the letters still read the same.
-        mostly_spaces = layout.delimiter is not None and share[layout.delimiter] > _DOMINANT
-        fits.append(fit_of(layout, best, transcript) - (2 * _BETTER_FIT if mostly_spaces else 0))
-        if fits[-1] >= _PERFECT_FIT:
-            break
-    if max(fits) >= _GOOD_FIT:
-        return layouts[int(np.argmax(fits))] if max(fits) > fits[0] + _BETTER_FIT else usual
-    orders = {layout.tokens for layout in layouts if layout.blank == usual.blank}
-    if len(listings) > 1 and len(orders) > 1:
-        raise ValueError(
-            f"the vocabulary holds {len(listings)} languages, and with none of them does the "
-            "model read this transcript; pass one, such as vocab['eng']"
-        )
-    if blank is None and likely_blank != usual.blank:
-        usual = _by_activity(layouts, share, named)
-    if isinstance(transcript, str) and is_cipher(collapse(best, busiest), transcript):
-        raise ValueError(
-            "the model reads the transcript letter for letter, but in other classes than the "
-            "vocabulary gives; its tokens are in another order, or a line is missing or extra"
-        )
-    return usual
+
+    @cached_property
+    def _twins(self) -> list[tuple[str, int]]:
+        ids = self._vocabulary.ids
+        return [(t, i) for i, t in enumerate(self.tokens) if t and ids.get(t, i) > i != self.blank]
 
 
-def _by_activity(layouts: list[Vocabulary], share: Array, named: bool) -> Vocabulary:
-    """The usual layout, unless the model is far more often in another one's blank.
+def usual_layouts(listings: Listings, counts: Array, blank: int | None) -> list[Layout]:
+    """List the layouts that need no proof, the most usual first.
 
-    An untrained model has a busiest class too, so only a name or an end can be believed.
+    A blank that another class outnumbers gives way to those that none does.
     """
-    usual, ends = layouts[0], (0, len(share) - 1)
-    rivals = [
-        one for one in layouts if share[one.blank] > max(_BUSY, _FAR_MORE * share[usual.blank])
+    classes = len(counts)
+    found = [
+        layout
+        for listing in listings
+        if len(listings) == 1 or suits(listing, classes)
+        for trimmed in _trimmed(listing, classes)[0]
+        for its_blank in (_usual_blanks(trimmed, classes) if blank is None else [blank])
+        for layout in _layouts(trimmed, classes, its_blank)[0]
     ]
-    for rival in rivals:
-        has_name = (
-            rival.is_named_blank(rival.blank) or rival.tokens[rival.blank] in _BLANK_AT_AN_END
-        )
-        if named and has_name and not rival.note and share[usual.blank] < _IDLE:
-            return rival
-        unnamed_or_moved = not named or (rival.note and share[usual.blank] < _IDLE)
-        if unnamed_or_moved and rival.blank in ends and share[rival.blank] > _DOMINANT:
-            return rival
-    if not named and any(share[rival.blank] > _DOMINANT for rival in rivals):
-        raise ValueError(
-            f"the vocabulary names no blank, and the model is mostly in class {share.argmax()}, "
-            "yet it does not read the transcript with that as the blank; check that the "
-            "vocabulary is this model's, or pass blank"
-        )
-    return usual
+    return [one for one in found if not outnumbers(counts.max(), counts[one.blank])] or found
 
 
-def _names_its_blank(listing: Listing) -> bool:
-    return bool(_named_blanks(dict(zip(listing.places, listing.tokens, strict=True))))
+def all_layouts(listings: Listings, counts: Array, blank: int | None) -> Iterator[Layout]:
+    """Yield every layout. The blank may also be either end, or one of the two busiest classes."""
+    classes = len(counts)
+    rivals = [0, classes - 1, *(-counts).argsort(kind="stable")[:2].tolist()]
+    for listing in listings:
+        usual, unusual = _trimmed(listing, classes)
+        for trimmed in usual + unusual if len(listings) == 1 or suits(listing, classes) else []:
+            blanks = [*_usual_blanks(trimmed, classes), *rivals] if blank is None else [blank]
+            for its_blank in dict.fromkeys(blanks):
+                for layouts in _layouts(trimmed, classes, its_blank):
+                    yield from layouts
 
 
-def _named_blanks(named: dict[int, str]) -> list[int]:
-    special = {i: token for i, token in named.items() if len(token) > 2}
-    return [i for name in (BLANK, PAD) for i, token in special.items() if name.fullmatch(token)]
+def suits(listing: Listing, classes: int) -> bool:
+    """Tell whether a listing has a token for each class, but for the blank and one more at most."""
+    return any(len(trimmed.tokens) >= classes - 2 for trimmed in _trimmed(listing, classes)[0])
 
 
-@lru_cache(maxsize=8)
-def _layouts(
-    listing: Listing, classes: int, blank: int | None, busiest: int
-) -> tuple[Vocabulary, ...]:
-    """Every way to lay a listing over the classes, the most usual first."""
-    found: dict[tuple[Any, ...], Vocabulary] = {}
-    for named, title_note in _without_extras(listing, classes):
-        for tokens, its_blank, note in _arrangements(named, classes, blank, busiest):
-            language = listing.language and f"The vocabulary {listing.language!r} is used."
-            notes = " ".join(filter(None, (language, title_note, note))) or None
-            names = tuple(
-                tokens.get(i, "<blank>" if i == its_blank else f"<{i}>") for i in range(classes)
-            )
-            ids = {tokens[i]: i for i in sorted(tokens, reverse=True) if i != its_blank}
-            found.setdefault((names, its_blank), Vocabulary(names, its_blank, ids, notes))
-    return tuple(found.values())
+@lru_cache(maxsize=32)
+def _trimmed(listing: Listing, classes: int) -> tuple[list[Listing], list[Listing]]:
+    """Drop final tokens that have no class, or title lines. Return the usual ways, and the rest."""
+    usual: list[Listing] = []
+    unusual: list[Listing] = []
+    listed = list(listing.tokens.values())
+    for titles in range(min(MAX_EXTRA_LINES + 1, len(listed)) if _is_list(listing) else 1):
+        tokens = dict(enumerate(listed[titles:])) if titles else listing.tokens
+        kept = {i: token for i, token in tokens.items() if 0 <= i < classes}
+        lost = [t for i, t in tokens.items() if i not in kept and not _WITHOUT_CLASS.fullmatch(t)]
+        note = listing.note
+        if titles:
+            note += f" The vocabulary's first line, {listed[0][:30]!r}, was taken for a title."
+            is_word = _TITLE.search(listed[0]) and not SPECIAL.fullmatch(listed[0])
+            if not lost and len(kept) >= classes - 2:
+                (usual if is_word and not usual else unusual).append(Listing(kept, note))
+        elif len(lost) <= MAX_EXTRA_LINES:
+            note += f" The model has no class for {', '.join(map(repr, lost))}." if lost else ""
+            (unusual if lost else usual).append(Listing(kept, note))
+    return usual, unusual
 
 
-def _without_extras(listing: Listing, classes: int) -> Iterator[tuple[dict[int, str], str | None]]:
-    """The listing without final tokens that have no class, and then without title lines too."""
-    named = dict(zip(listing.places, listing.tokens, strict=True))
-    options: list[tuple[dict[int, str], str | None]] = [(named, None)]
-    if listing.places == tuple(range(len(named))) and _TITLE.search(named.get(0, "")):
-        for count in range(1, min(_MOST_TITLE_LINES + 1, len(named))):
-            if count == 1 or not named[count - 1] or _TITLE.search(named[count - 1]):
-                note = f"The vocabulary's first line, {named[0][:30]!r}, was taken for a title."
-                options.append((dict(enumerate(listing.tokens[count:])), note))
-            else:
-                break
-    if SPECIAL.fullmatch(named.get(0, "")):
-        options = options[:1]
-    for tokens, title_note in options:
-        kept = {i: t for i, t in tokens.items() if i < classes or not _WITHOUT_CLASS.fullmatch(t)}
-        if kept and min(kept) >= 0 and max(kept) < classes:
-            yield kept, title_note
+@lru_cache(maxsize=32)
+def _usual_blanks(listing: Listing, classes: int) -> list[int]:
+    """List the classes that some toolkit would take for the blank, the most usual first."""
+    tokens, last, short = listing.tokens, classes - 1, classes - len(listing.tokens)
+    if not tokens:
+        return [0]
+    named = [i for name in (_BLANK, _PAD) for i, token in tokens.items() if name.fullmatch(token)]
+    at_an_end = [i for i in (0, last) if tokens.get(i) in _BLANK_AT_AN_END]
+    if short == 0:
+        unnamed = at_an_end if named else [*at_an_end, 0, last]
+    elif short <= 2 and _is_list(listing):
+        unnamed = [last, 0] if short == 1 else [0, last]
+    else:
+        unnamed = [i for i in range(classes) if short == 1 and i not in tokens] + at_an_end
+    return list(dict.fromkeys(named + unnamed))
 
 
-def _arrangements(
-    named: dict[int, str], classes: int, blank: int | None, busiest: int
-) -> Iterator[tuple[dict[int, str], int, str | None]]:
-    """Tokens by class, the blank, and a note where the tokens had to be moved."""
-    last, tokens, short = classes - 1, list(named.values()), classes - len(named)
-    is_list, by_name = max(named) == len(named) - 1, _named_blanks(named)
+@lru_cache(maxsize=64)
+def _layouts(listing: Listing, classes: int, blank: int) -> tuple[list[Layout], list[Layout]]:
+    """Lay a listing over the classes, around a blank. Return the usual ways, and the rest."""
+    listed, last = tuple(listing.tokens.values()), classes - 1
+    short = classes - len(listed)
 
-    def with_gap(tokens: list[str], gap: int) -> dict[int, str]:
-        return {i + (i >= gap): token for i, token in enumerate(tokens)}
+    def around_blank(tokens: tuple[str, ...], note: str) -> Layout:
+        padded = (*tokens, *[None] * (last - len(tokens)))
+        return Layout((*padded[:blank], None, *padded[blank:]), blank, listing, note)
 
-    def wanted(blanks: Sequence[int]) -> Sequence[int]:
-        return blanks if blank is None else [blank]
-
-    if by_name and blank in (None, *by_name):
-        yield from ((named, i, None) for i in wanted(by_name))
-    if is_list and short == 1:
-        for gap in wanted([last, 0, busiest]):
-            note = f"The vocabulary leaves out class {gap}, so its tokens move up by one there."
-            yield with_gap(tokens, gap), gap, None if gap == last else note
-    if is_list and short == 2:
+    in_place = Layout(tuple(map(listing.tokens.get, range(classes))), blank, listing)
+    if not _is_list(listing) or (short == 1 and blank == last):
+        return [in_place], []
+    if short == 0:  # The list may have been typed with its blank at the wrong end.
+        note = f"The vocabulary has its blank at {last - blank}, and the model at {blank}."
+        moved = around_blank(listed[1:] if blank else listed[:-1], note)
+        return [in_place], [moved] if blank in (0, last) else []
+    note = f"The vocabulary leaves out class {blank}, so its tokens move up by one there."
+    moved_up = around_blank(listed, note)
+    others = [moved_up]
+    if short == 2 and blank == 0:
         note = "As in PaddleOCR, the classes are the blank, the vocabulary and a space."
-        paddle = with_gap([*tokens, " "], 0), 0, note
+        others = [
+            around_blank((*listed, " "), note),
+            around_blank((" ", *listed), "The classes are the blank, a space and the vocabulary."),
+        ]
+    elif short == 2 and blank == last:
         note = "As in NeMo, the classes are <unk>, the vocabulary and the blank."
-        nemo = with_gap(["<unk>", *tokens], last), last, note
-        note = "The classes are the vocabulary, a space and the blank."
-        space_last = with_gap([*tokens, " "], last), last, note
-        note = "The classes are a space, the vocabulary and the blank."
-        space_first = with_gap([" ", *tokens], last), last, note
-        note = "The classes are the blank, a space and the vocabulary."
-        both_first = with_gap([" ", *tokens], 0), 0, note
-        if any(token.startswith(("##", "▁")) for token in tokens):
-            known = [nemo]
-        else:
-            known = [] if " " in tokens else [paddle, space_first, space_last, both_first]
-        yield from (layout for layout in known if blank in (None, layout[1]))
-
-    left_out = [i for i in range(classes) if i not in named]
-    at_an_end = [i for i in (0, last) if named.get(i) in _BLANK_AT_AN_END]
-    blanks = [*(left_out if short == 1 else []), *at_an_end]
-    if short == 0 or by_name or at_an_end:
-        blanks += [0, last, busiest]
-    yield from ((named, i, None) for i in wanted(blanks))
-    if blank is not None and is_list and short > 1:
-        note = f"The vocabulary leaves out class {blank}, so its tokens move up by one there."
-        yield with_gap(tokens, blank), blank, note
-    if short == 0:  # A list that was typed with the blank at the wrong end.
-        for end in {0, last}.intersection([*by_name, *at_an_end]):
-            if blank in (None, last - end):
-                note = f"The vocabulary has its blank at {end}, and the model at {last - end}."
-                yield with_gap(tokens[:end] + tokens[end + 1 :], last - end), last - end, note
+        others = [
+            around_blank(("<unk>", *listed), note),
+            around_blank((" ", *listed), "The classes are a space, the vocabulary and the blank."),
+            around_blank((*listed, " "), "The classes are the vocabulary, a space and the blank."),
+        ]
+    if short > 2 or _is_blank_name(in_place.tokens[blank] or ""):
+        return [in_place], others
+    return others, [in_place]
 
 
-def _looks_transposed(listing: Listing, classes: int, frames: int) -> bool:
-    return len(listing.tokens) < classes - 8 and frames - len(listing.tokens) in (0, 1)
+@lru_cache(maxsize=32)
+def _surfaces(listing: Listing) -> Mapping[str | None, bytes]:
+    """Map each token that a layout may hold to its text, which is the same in all of them."""
+    tokens = tuple(listing.tokens.values())
+    ids = {token: i for i, token in enumerate(tokens)}
+    own = Vocabulary((*tokens, "<blank>"), len(tokens), ids).surfaces
+    return {None: b"\0", " ": b" ", "<unk>": b"\0", **dict(zip(tokens, own, strict=False))}
 
 
-def _mismatch(listings: Sequence[Listing], classes: int, frames: int) -> str:
-    """Why a vocabulary has no layout."""
-    count, highest = len(listings[0].tokens), max(listings[0].places, default=0)
-    if len(listings) > 1:
-        return (
-            f"none of the vocabulary's {len(listings)} languages has about {classes} tokens, as "
-            "the emissions need; pass this model's vocabulary"
-        )
-    if _looks_transposed(listings[0], classes, frames):
-        return (
-            f"the emissions have {frames} frames of {classes} classes, and the vocabulary has "
-            f"{count} tokens; transpose them to (frames, classes)"
-        )
-    if count and listings[0].places[0] >= 0 and highest < classes:
-        return (
-            f"the vocabulary names {count} of the {classes} classes and has no blank token; "
-            "check that it is this model's, and list a token for every class"
-        )
-    return (
-        f"the vocabulary has {count} tokens, with ids up to {highest}, but the emissions have "
-        f"{classes} classes; pass this model's vocabulary, and emissions as (frames, classes)"
-    )
+def _is_list(listing: Listing) -> bool:
+    """Tell whether the places count up from 0, so that the tokens are free to move."""
+    return bool(listing.tokens) and list(listing.tokens) == list(range(len(listing.tokens)))
+
+
+def _is_blank_name(token: str) -> bool:
+    return bool(_BLANK.fullmatch(token) or _PAD.fullmatch(token))

@@ -1,8 +1,9 @@
-"""A vocabulary as users hand it over: a list, a string, a mapping, a tokenizer or a file."""
+"""Read a vocabulary as users hand it over: a list, a string, a mapping, a tokenizer or a file."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from os import PathLike
 from os.path import isfile
 from pathlib import Path
@@ -21,30 +22,26 @@ class Tokenizer(Protocol):
     """What npuops needs of a Hugging Face tokenizer."""
 
     def get_vocab(self) -> Mapping[str, int]:
-        """The id of each token."""
+        """Return the id of each token."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Listing:
     """Tokens by their place in the user's vocabulary, which need not be their class."""
 
-    places: tuple[int, ...]
-    tokens: tuple[str, ...]
-    language: str | None = None  # Its key, in a file with a vocabulary for each language.
+    tokens: Mapping[int, str]
+    note: str = ""  # How it was taken from what the user gave.
 
 
-@dataclass(frozen=True)
-class Listings:
-    """A vocabulary that has been read once. It holds one listing, or one for each language."""
-
-    choices: tuple[Listing, ...]
+class Listings(tuple[Listing, ...]):
+    """A vocabulary that has been read. It holds one listing, or one for each language."""
 
 
 Vocab = Sequence[str] | Mapping[Any, Any] | Array | Tokenizer | PathLike[str] | Listings
 
 
 def read_listings(vocab: Any) -> Listings:
-    """Read any form of `vocab`. What this returns is itself such a form."""
+    """Read any form of `vocab`. The result is itself such a form, and the quickest."""
     if isinstance(vocab, Listings):
         return vocab
     if isinstance(vocab, PathLike) or (isinstance(vocab, str) and _names_a_file(vocab)):
@@ -58,30 +55,26 @@ def read_listings(vocab: Any) -> Listings:
 
     if isinstance(vocab, Mapping) and vocab:
         if isinstance(model := vocab.get("model"), Mapping) and "vocab" in model:
-            vocab = _from_tokenizer_json(vocab)
+            ids = model["vocab"]  # This is a tokenizer.json.
+            if not isinstance(ids, Mapping):  # A unigram model lists each token with its score.
+                ids = {token: i for i, (token, _) in enumerate(ids)}
+            vocab = {**ids, **{new["content"]: new["id"] for new in vocab.get("added_tokens", ())}}
         elif all(isinstance(value, Mapping) for value in vocab.values()):
-            return Listings(tuple(_listing(value, key) for key, value in vocab.items()))
-    return Listings((_listing(vocab),))
+            return Listings(_listing(vocab[k], f"The vocabulary {k!r} is used.") for k in vocab)
+    return Listings([_listing(vocab)])
 
 
 def _names_a_file(vocab: str) -> bool:
-    """An alphabet holds no character twice, which nearly every path does."""
+    """Tell a path from an alphabet, which holds no character twice."""
     repeats = len(set(vocab)) < len(vocab)
     return bool(_FILE_NAME.search(vocab)) or (repeats and isfile(vocab))  # noqa: PTH113
 
 
-def _from_tokenizer_json(content: Mapping[str, Any]) -> dict[str, int]:
-    ids = content["model"]["vocab"]
-    if not isinstance(ids, Mapping):  # A unigram model lists each token with its score.
-        ids = {token: i for i, (token, _) in enumerate(ids)}
-    return {**ids, **{added["content"]: added["id"] for added in content.get("added_tokens", ())}}
-
-
-def _listing(vocab: Any, language: str | None = None) -> Listing:
+def _listing(vocab: Any, note: str = "") -> Listing:
     if isinstance(vocab, np.ndarray):
         vocab = vocab.tolist()
     if isinstance(vocab, str | list | tuple):
-        return Listing(tuple(range(len(vocab))), tuple(map(_as_token, vocab)), language)
+        return _shared(range(len(vocab)), tuple(map(_as_token, vocab)), note)
     if not isinstance(vocab, Mapping):
         raise TypeError(
             f"vocab is a {type(vocab).__name__}; pass a list of tokens, a string of characters, "
@@ -97,7 +90,13 @@ def _listing(vocab: Any, language: str | None = None) -> Listing:
     if len(named) < len(vocab):
         raise ValueError("the vocabulary gives one id to two tokens; give each its own")
     places = tuple(sorted(named))
-    return Listing(places, tuple(named[i] for i in places), language)
+    return _shared(places, tuple(named[i] for i in places), note)
+
+
+@lru_cache(maxsize=8)
+def _shared(places: Sequence[int], tokens: tuple[str, ...], note: str) -> Listing:
+    """Return one object for equal vocabularies, so that their layouts are worked out once."""
+    return Listing(dict(zip(places, tokens, strict=True)), note)
 
 
 def _as_token(token: object) -> str:

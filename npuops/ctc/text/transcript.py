@@ -1,6 +1,6 @@
 """A transcript, given as text, tokens or ids, as labels and words."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -123,9 +123,11 @@ def read_transcript(
     return _from_labels(given, vocabulary, heard)
 
 
-def labels_for_loss(transcript: Any, vocabulary: Vocabulary, best: Array) -> Array:
+def labels_for_loss(
+    transcript: Any, vocabulary: Vocabulary, best: Array, ignore: Iterable[str] | None = None
+) -> Array:
     """A transcript's labels for the loss itself, which knows no wildcard."""
-    read = read_transcript(transcript, vocabulary, best)
+    read = read_transcript(transcript, vocabulary, best, dict.fromkeys(ignore or (), ""))
     if open_parts := [part.key for part in read.parts if part.role in OPEN_ROLES]:
         raise ValueError(
             f"the vocabulary cannot spell {_quoted(open_parts)}, and the loss has no wildcard; "

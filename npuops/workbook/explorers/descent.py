@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ..._util.dtypes import Array
 from ...ctc.decode import greedy, shortfall
 from ...ctc.emissions import read_emissions, to_log_probs
-from ...ctc.text.layouts import read_vocabulary
+from ...ctc.reading import read_input
 from ...ctc.text.listings import Vocab
 from ...ctc.text.transcript import labels_for_loss
 from ...ctc.text.vocabulary import Vocabulary
@@ -69,9 +69,7 @@ def explore_descent(
             if logits is None
             else logits
         ).log_probs
-        vocabulary = read_vocabulary(
-            letters if logits is None else vocab, x.shape[1], blank, x.argmax(1)
-        )
+        vocabulary = read_input(x, [], letters if logits is None else vocab, blank)[1]
         labels = labels_for_loss(text, vocabulary, np.full(len(x), vocabulary.blank))
         if problem := shortfall(labels, len(x)):
             raise ValueError(f"the target {problem}; type a shorter one")

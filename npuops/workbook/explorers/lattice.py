@@ -13,8 +13,7 @@ from numpy.typing import ArrayLike
 
 from ... import ctc
 from ..._util.dtypes import Array
-from ...ctc.emissions import read_emissions
-from ...ctc.text.layouts import read_vocabulary
+from ...ctc.reading import read_input
 from ...ctc.text.listings import Vocab
 from ...ctc.text.transcript import labels_for_loss
 from ..grid import Cell, Grid, Sheet
@@ -159,11 +158,9 @@ def explore_lattice(
     >>> workbook.explore_lattice().set(frame=1, state=1)
     alpha[1, 1] = (0.5 + 0.3) * 0.3 = 0.24. Lattice of 6 frames by 7 states: loss 1.6703
     """
-    log_probs = read_emissions(_EXAMPLE if emissions is None else emissions).log_probs
-    best = log_probs.argmax(1)
-    vocabulary = read_vocabulary(
-        "-cat" if emissions is None else vocab, log_probs.shape[1], blank, best, target
-    )
+    emissions, vocab = (_EXAMPLE, "-cat") if emissions is None else (emissions, vocab)
+    read, vocabulary = read_input(emissions, target, vocab, blank)
+    log_probs, best = read.log_probs, read.best
 
     @lru_cache(maxsize=1)
     def lattice_of(text: str) -> ctc.Lattice:
