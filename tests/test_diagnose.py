@@ -40,6 +40,7 @@ def test_each_mistake_is_named_and_nothing_else(clip, rng):
             "too-short",
             "unknown-tokens",
             "softmax-twice",
+            "missing-delimiter",  # Only those come back that the model emits.
         ):
             assert after == pytest.approx(healthy, abs=1e-3), code
 
