@@ -12,8 +12,9 @@ from PIL import Image
 from npuops import ctc, samples, workbook
 from npuops.cli import main
 from npuops.workbook.debugger import fonts, page, parts
-from npuops.workbook.debugger.given import read_image, with_line_ends_of
+from npuops.workbook.debugger.images import read_image
 from npuops.workbook.debugger.scene import scene_of
+from npuops.workbook.debugger.state import with_line_ends_of
 
 import planted
 
@@ -107,9 +108,14 @@ def test_ids_without_a_vocabulary_are_edited_as_numbers(rng):
     assert view.undo().examined.text == "1 4 3"
 
 
-def test_audio_of_another_length_is_pointed_out():
-    view = debugger(audio=OTHER.audio, frame_seconds=0.02)
-    assert "lasts 5.3 s, and the frames 3.0 s" in repr(view)
+def test_a_frame_length_that_the_audio_contradicts_is_refused(capsys):
+    with pytest.raises(ValueError, match=r"frame_seconds is 0\.01, but the audio says 0\.02"):
+        debugger(audio=CLIP.audio, frame_seconds=0.01)
+    with pytest.raises(ValueError, match=r"lasts 5\.3 s, for 149 frames"):
+        debugger(audio=OTHER.audio, frame_seconds=0.02)
+    clip, sound = (str(samples.FOLDER / f"{CLIP.name}.{suffix}") for suffix in ("npz", "wav"))
+    assert main(["align", clip, "--audio", sound, "--frame-seconds", "0.01"]) == 2
+    assert "is 0.01, but the audio says 0.02" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -182,15 +188,15 @@ def test_zero_padded_audio_keeps_its_times():
         debugger(call.pop("targets"), call.pop("log_probs"), audio=audio, **call),
         debugger(texts, listed, audio=audio),
         debugger(texts, listed, audio=list(audio)),
+        debugger(texts, iter(listed), audio=audio),
         debugger(texts, [logits[None] for logits in listed], audio=audio),
         debugger(texts, [listed[0], np.array(3.0), listed[2]], audio=audio),
     ):
         words = view.set(item=0).examined.alignment.words
         assert words[-2].start_seconds == pytest.approx(2.14, abs=0.02)
         assert not view.examined.warnings
-    for without_longest in (iter(listed), [*listed[:2], None]):
-        with pytest.raises(ValueError, match="give frame_seconds"):
-            debugger(texts, without_longest, audio=audio)
+    with pytest.raises(ValueError, match="give frame_seconds"):
+        debugger(texts, [*listed[:2], None], audio=audio)
 
 
 def test_a_text_that_is_far_too_long_is_not_blamed_on_the_model():
@@ -252,7 +258,7 @@ def test_sound_is_sent_in_parts_and_never_clipped():
     loud = np.tile(CLIP.audio.samples, 40) * 20
     view = debugger(f"{WRONG} " * 40, np.tile(CLIP.emissions, (40, 1)), audio=loud)
     assert len(view.widget.shown) < loud.nbytes / 10
-    sent, _ = soundfile.read(io.BytesIO(parts.part_of(view.examined, "sound/1").flac))
+    sent, _ = soundfile.read(io.BytesIO(parts.part_of(view.examined, "sound/1").encoded))
     np.testing.assert_allclose(sent, loud[80_000:160_000] / np.abs(loud).max(), atol=1e-4)
 
 

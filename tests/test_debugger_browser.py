@@ -1,16 +1,20 @@
 """The debugger under real pointer and key events in Chromium: saved, and live in JupyterLab."""
 
 import codecs
+import json
 import re
 
 import nbformat
 import numpy as np
 import pytest
+import soundfile
 import srt
 import test_browser as browser
 from playwright.sync_api import expect
 
 from npuops import ctc, samples, workbook
+from npuops.cli import main
+from npuops.workbook.debugger import page as saved_page
 
 import planted
 
@@ -75,9 +79,9 @@ class User:
         np.testing.assert_allclose(heard, audio.between(first * 0.02, last * 0.02), atol=1e-4)
         assert played[-1]["when"] - played[0]["when"] == len(heard) - len(played[-1]["samples"])
 
-    def saves(self, suffix):
+    def saves(self, what):
         with self.page.expect_download() as download:
-            self.button(f"Save {suffix}").click()
+            self.button(f"Save {what}").click()
         return download.value.path().read_bytes()
 
     def retypes(self, word, typed):
@@ -102,6 +106,7 @@ def simulated(rng, said, typed):
 def _spied_on_and_without_errors(page):
     errors = []
     page.add_init_script(SPY)
+    page.on("dialog", lambda dialog: dialog.accept())  # The warning about unsaved edits.
     page.on("pageerror", lambda error: errors.append(error.stack))
     yield
     # The debugger's module runs from a blob or a file. JupyterLab's own errors are not its concern.
@@ -409,3 +414,181 @@ def test_the_page_follows_the_theme_and_fits_a_phone(saved, page):
     user.drawn()
     assert max(user.canvas.evaluate(ink)) == 255
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+SAID = OTHER.text.lower()
+FAULTY = {
+    "a": WRONG,
+    "b": SAID.replace("cold", "warm").replace("selfish", "selfizh"),
+    "c": RIGHT,
+    "d": RIGHT.replace("was", "waz"),
+    "e": RIGHT.replace("disposed", "dispozed"),
+}
+CLEAN = dict.fromkeys("abcde", RIGHT) | {"b": SAID, "f": CLIP.text}
+
+
+def manifest_of(texts):
+    """NeMo's form, as Windows saves it. Item f has emissions, and at first no entry."""
+    rows = (
+        {"audio_filepath": f"wavs/{name}.wav", "𝒳": 1, "text": text}
+        if name != "f"
+        else {"audio_filepath": name, "text": text}
+        for name, text in texts.items()
+    )
+    return (
+        "\ufeff" + "".join(json.dumps(row, ensure_ascii=False) + "\r\n" for row in rows)
+    ).encode()
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    """A corpus's folder. Item a lacks its audio."""
+    for name in ("logits", "wavs"):
+        (tmp_path / name).mkdir()
+    for name in CLEAN:
+        clip = OTHER if name == "b" else CLIP
+        np.save(tmp_path / f"logits/{name}.npy", clip.emissions)
+        if name != "a":
+            soundfile.write(tmp_path / f"wavs/{name}.wav", clip.audio.samples, clip.audio.rate)
+    (tmp_path / "manifest.jsonl").write_bytes(manifest_of(FAULTY))
+    (tmp_path / "vocab.json").write_text(json.dumps(CLIP.vocab))
+    return tmp_path
+
+
+def marks(user, name):
+    return user.root.locator("tbody tr", has_text=f"wavs/{name}.wav").locator(".marks")
+
+
+def cleans_the_corpus(user):
+    """The whole job, as the page and the widget both do it."""
+    group, selected = user.root.locator(".groups li"), user.root.locator("tr.selected")
+    expect(group).to_contain_text(re.compile("3× z.* → s, within words"))
+    user.button("Dismiss all").click()
+    expect(marks(user, "d")).to_have_text("done")
+    user.press("u")
+    expect(marks(user, "d")).to_have_text("")
+    user.button("Accept all").click()
+    expect(marks(user, "d")).to_have_text("edited, done")
+    expect(marks(user, "b")).to_have_text("edited")
+    expect(group).to_have_count(0)
+
+    user.button("Edit text").click()  # The item that has no transcript is the first.
+    user.page.keyboard.type(CLIP.text)
+    user.press("Control+Enter")
+    expect(user.root.locator("textarea")).to_have_count(0)
+    expect(user.suspects).to_have_count(0)
+    for name, count in (("a", 2), ("b", 1)):
+        user.press("n")
+        expect(selected).to_contain_text(f"wavs/{name}.wav")
+        if name == "b":
+            user.page.wait_for_function("() => played.length")
+        else:
+            expect(user.root).to_contain_text("Shown without its audio")
+        for left in reversed(range(count)):
+            user.press("a")
+            expect(user.root.locator(".suspects li.selected")).to_have_count(min(left, 1))
+            expect(user.root).not_to_have_class(re.compile("busy"))
+        expect(marks(user, name)).to_have_text("edited, done")
+    expect(marks(user, "c")).to_have_text("")
+    expect(user.button("Next")).to_be_disabled()
+    assert user.saves("all transcripts") == manifest_of(CLEAN)
+
+
+def review_page(corpus):
+    files = [corpus / name for name in ("logits", "manifest.jsonl", "vocab.json", "page.html")]
+    assert main(list(map(str, ["review", *files[:2], "--vocab", files[2], "-o", files[3]]))) == 1
+    return files[3].as_uri()
+
+
+def test_a_corpus_is_cleaned_on_the_commands_page(corpus, page):
+    page.goto(review_page(corpus))
+    cleans_the_corpus(user := User(page))
+    page.reload()
+    expect(marks(user, "a")).to_have_text("edited, done")
+    assert user.saves("all transcripts") == manifest_of(CLEAN)
+
+
+def test_a_corpus_is_cleaned_in_jupyter_and_outlives_its_kernel(corpus, live, page):
+    user = live(
+        f"from pathlib import Path; corpus = Path({str(corpus)!r})\n"
+        "workbook.debug_ctc(corpus / 'logits', corpus / 'manifest.jsonl', **options)"
+    )
+    cleans_the_corpus(user)
+    user.word("disposed").dblclick()
+    page.keyboard.type("disposed!")
+    browser.choose(page, "Kernel", "kernelmenu:restart")
+    page.locator(".jp-Dialog .jp-mod-accept").click()
+    expect(user.root).to_contain_text("The kernel has stopped", timeout=browser.PATIENCE)
+    user.root.locator("input").press("Enter")
+    assert user.saves(".txt").decode("utf-8-sig") == f"{SAID}!"
+    assert user.saves("all transcripts") == manifest_of(CLEAN | {"b": f"{SAID}!"})
+
+
+def test_the_text_is_saved_after_the_kernel_is_shut_down(live, page):
+    user = live(f"workbook.debug_ctc(clip.emissions, {WRONG!r}, **options)")
+    user.button("Accept").click()
+    expect(user.root).to_contain_text("1 edit would")
+    browser.choose(page, "Kernel", "kernelmenu:shutdown")
+    expect(page.get_by_text("No Kernel").first).to_be_visible()
+    user.button("Accept").click()
+    expect(user.root).to_contain_text("The kernel has stopped")
+    user.button("Accept").click()
+    assert user.saves(".txt") == RIGHT.encode()
+
+
+def test_a_reload_keeps_edits_dismissals_and_typing(saved, page):
+    user = saved(speech())
+    user.button("Accept").click()
+    user.button("Dismiss").click()
+    subtitles = user.saves(".srt")
+    user.word("ill").dblclick()
+    page.keyboard.type("all")
+    page.reload()
+    expect(user.root.locator("input")).to_have_value("all")
+    user.press("Escape")
+    expect(user.text).to_have_text("He was an ill disposed young man.")
+    expect(user.suspects).to_have_count(0)
+    assert user.saves(".srt") == subtitles
+    user.press("u")
+    page.reload()
+    expect(user.suspects).to_have_count(1)
+    expect(user.root.locator("input")).to_have_count(0)
+
+
+def test_a_page_warns_before_unsaved_edits_are_left(saved, page):
+    user, dialogs = saved(speech()), []
+    page.on("dialog", lambda dialog: dialogs.append(dialog.type))
+    user.button("Accept").click()
+    user.saves(".srt")
+    page.reload()
+    user.saves(".txt")
+    page.reload()
+    assert dialogs == ["beforeunload"]
+
+
+def test_a_group_reaches_the_items_that_a_page_does_not_show(corpus, page, monkeypatch):
+    monkeypatch.setattr(saved_page, "MOST_PAGE_ITEMS", 2)
+    page.goto(review_page(corpus))
+    user = User(page)
+    expect(user.root.locator("tbody tr")).to_have_count(2)
+    user.button("Accept all").click()
+    expect(user.root).to_contain_text("3 edited")
+    expected = {name: text.replace("z", "s") for name, text in FAULTY.items()}
+    assert user.saves("all transcripts") == manifest_of(expected)
+
+
+def test_a_long_suggestion_is_shown_whole(saved):
+    user = saved(workbook.debug_ctc(np.r_[OTHER.emissions, CLIP.emissions], "", vocab=CLIP.vocab))
+    expect(user.suspects).to_contain_text(f"{OTHER.text} {CLIP.text}")
+
+
+def test_compressed_sound_keeps_its_times(saved, page, monkeypatch):
+    monkeypatch.setattr(saved_page, "_LOSSLESS_SECONDS", 0)
+    doubled = CLIP.audio.samples.repeat(2), 32_000
+    view = workbook.debug_ctc(
+        CLIP.emissions, RIGHT, vocab=CLIP.vocab, audio=doubled, frame_seconds=0.02
+    )
+    saved(view).word("disposed").click()
+    page.wait_for_function("() => played.length")
+    heard = page.evaluate("played[0].samples")
+    assert np.corrcoef(heard, CLIP.audio.between(73 * 0.02, 107 * 0.02))[0, 1] > 0.9

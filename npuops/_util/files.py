@@ -10,6 +10,7 @@ import stat
 import zipfile
 import zlib
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from tokenize import TokenError
@@ -35,18 +36,41 @@ def require_size(path: Path, size: int, most: int, instead: str) -> None:
         )
 
 
-def read_text(path: Path, keep_line_ends: bool = False) -> str:
-    """A text file in UTF-8 or UTF-16, with its line ends as \\n unless they are to be kept."""
+@dataclass(frozen=True)
+class TextFile:
+    """A file's text, with its own line ends, and what it takes to write text in the same way."""
+
+    path: Path
+    text: str
+    encoding: str = "utf-8"
+    mark: str = ""  # The byte order mark, if the file starts with one.
+
+    def encoded(self, text: str) -> bytes:
+        """Encode some text as this file is encoded."""
+        return (self.mark + text).encode(self.encoding)
+
+
+def read_text_file(path: Path) -> TextFile:
+    """Read a file in UTF-8 or UTF-16."""
     if path.is_file():  # A pipe has no size.
         require_size(
             path, path.stat().st_size, MOST_TEXT_BYTES, "save arrays as .npy, and split long texts"
         )
     data = path.read_bytes()
+    encoding = json.detect_encoding(data).removesuffix("-sig")
+    if encoding in ("utf-16", "utf-32"):  # Under these names, Python drops the mark.
+        encoding += "-le" if data.startswith(b"\xff") else "-be"
     try:
-        text = data.decode(json.detect_encoding(data))
+        text = data.decode(encoding)
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not UTF-8 text (byte {error.start:,}); {_AS_UTF8}") from None
-    return text if keep_line_ends else text.replace("\r\n", "\n").replace("\r", "\n")
+    mark = "\ufeff" if text.startswith("\ufeff") else ""
+    return TextFile(path, text.removeprefix(mark), encoding, mark)
+
+
+def read_text(path: Path) -> str:
+    """Return the text of a file in UTF-8 or UTF-16, with every line end as \\n."""
+    return read_text_file(path).text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_lines(path: Path, errors: str = "strict") -> Iterator[str]:
@@ -60,7 +84,7 @@ def read_lines(path: Path, errors: str = "strict") -> Iterator[str]:
 
 
 def read_json(path: Path) -> object:
-    """A JSON file's value."""
+    """Return the value that a JSON file holds."""
     try:
         return json.loads(read_text(path))
     except (json.JSONDecodeError, RecursionError) as error:
@@ -68,7 +92,7 @@ def read_json(path: Path) -> object:
 
 
 def read_arrays(path: Path) -> dict[str, Array]:
-    """The arrays of an .npz file by name, or that of an .npy file under the name ""."""
+    """Return an .npz file's arrays by name, or an .npy file's array under the name ""."""
     instead = "split it"
     require_size(path, path.stat().st_size, MOST_ARRAY_BYTES, instead)
     with path.open("rb") as file:
@@ -99,12 +123,12 @@ def read_arrays(path: Path) -> dict[str, Array]:
 
 
 def _named_dtype(array: Array) -> Array:
-    """NumPy saves bfloat16 as two nameless bytes."""
+    """Restore bfloat16, which NumPy saves as two untyped bytes."""
     return array.view(as_dtype("bfloat16")) if array.dtype == "V2" else array
 
 
 def write_whole(path: Path, data: bytes) -> None:
-    """Write beside the file and then swap, so that a failure leaves the old file as it was."""
+    """Write a file atomically, so that a failure leaves the old file as it was."""
     target = path.resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(
@@ -122,7 +146,7 @@ def write_whole(path: Path, data: bytes) -> None:
 
 
 def as_json(data: object) -> str:
-    """Strict JSON, which has no inf or NaN: those are spelled as strings."""
+    """Format data as strict JSON, in which inf and NaN become strings."""
 
     def strict(value: object) -> object:
         if isinstance(value, dict):

@@ -1,14 +1,14 @@
 """npuops align and npuops diagnose."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from .._util.files import read_text
+from .._util.files import TextFile, read_text_file
 from .common import print_json, protect_inputs
 
-_OUTPUTS = (".json", ".csv", ".ctm", ".srt", ".vtt", ".TextGrid", ".png", ".html")
+_OUTPUTS = (".json", ".csv", ".ctm", ".srt", ".vtt", ".TextGrid", ".jsonl", ".png", ".html")
 
 
 def _add_inputs(parser: ArgumentParser) -> None:
@@ -22,18 +22,25 @@ def _add_inputs(parser: ArgumentParser) -> None:
 
 
 def add_model_options(parser: ArgumentParser) -> None:
-    """The options that say what a model's classes are."""
+    """Add the options that every CTC command takes."""
     parser.add_argument(
         "--vocab", type=Path, metavar="FILE", help="the vocabulary, as the model's toolkit wrote it"
     )
     parser.add_argument(
         "--blank", type=int, help="the blank's class (default: from the vocabulary)"
     )
+    parser.add_argument(
+        "--ignore",
+        action="extend",
+        type=lambda words: words.replace(",", " ").split(),
+        metavar="WORDS",
+        help="fillers that may be in the text or the speech alone, as um,uh; may be repeated",
+    )
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
-def add_spoken_option(parser: ArgumentParser) -> None:
-    """The option that gives `spoken`, as a list of pairs."""
+def add_alignment_options(parser: ArgumentParser, media: str) -> None:
+    """Add the options of the commands that align. `media` names what --audio and --image take."""
 
     def pair(argument: str) -> tuple[str, str]:
         written, equals, said = argument.rpartition("=")
@@ -49,6 +56,17 @@ def add_spoken_option(parser: ArgumentParser) -> None:
         metavar="TEXT=SAID",
         help="how some text is said; may be repeated",
     )
+    parser.add_argument("--audio", type=Path, metavar=media, help="what the model heard")
+    parser.add_argument("--image", type=Path, metavar=media, help="what the model read")
+    parser.add_argument(
+        "--padded-width", type=int, metavar="PIXELS", help="the width that --image was padded to"
+    )
+    parser.add_argument(
+        "--frame-seconds",
+        type=float,
+        metavar="S",
+        help="a frame's length (default: the audio's length over the frames)",
+    )
 
 
 def add_to(commands: Any) -> None:
@@ -60,21 +78,9 @@ def add_to(commands: Any) -> None:
     parser = commands.add_parser("align", help="align a transcript to CTC emissions", epilog=epilog)
     _add_inputs(parser)
     parser.add_argument(
-        "--audio", type=Path, metavar="WAV", help="the recording, for .png and .html"
-    )
-    parser.add_argument(
-        "--image", type=Path, metavar="PNG", help="the line that was read, for .png and .html"
-    )
-    parser.add_argument(
-        "--frame-seconds",
-        type=float,
-        metavar="S",
-        help="a frame's length (default: the audio's length over the frames)",
-    )
-    parser.add_argument(
         "-o", "--output", type=Path, metavar="OUT", help=f"write {', '.join(_OUTPUTS)}"
     )
-    add_spoken_option(parser)
+    add_alignment_options(parser, "FILE")
     parser.add_argument(
         "--strict", action="store_true", help="force all of the text onto all of the speech"
     )
@@ -86,18 +92,18 @@ def add_to(commands: Any) -> None:
     parser.set_defaults(run=_diagnose)
 
 
-def _read(options: Namespace) -> tuple[Any, Any, dict[str, Any]]:
-    """The emissions, the transcript, and the other arguments. An option wins over the file."""
+def _read(options: Namespace, text_file: TextFile | None) -> tuple[Any, Any, dict[str, Any]]:
+    """Return the emissions, the transcript and the other arguments. Options override the file."""
     from ..ctc.io.emissions_file import read_emissions_file
     from ..ctc.text.listings import read_listings
 
+    text = text_file.text if text_file else options.text
     scores, stored = read_emissions_file(
-        options.file, options.vocab and read_listings(options.vocab)
+        options.file, options.vocab and read_listings(options.vocab), text
     )
     given = {
-        "transcript": read_text(options.text_file, keep_line_ends=True)
-        if options.text_file
-        else options.text,
+        "transcript": text,
+        "ignore": options.ignore,
         "blank": options.blank,
         "frame_seconds": getattr(options, "frame_seconds", None),
     }
@@ -113,7 +119,8 @@ def _read(options: Namespace) -> tuple[Any, Any, dict[str, Any]]:
 
 
 def _align(options: Namespace) -> int:
-    from ..ctc.batch import sources_of
+    from .._util.audio import fit_to_frames, read_audio
+    from ..ctc.batch import read_batch
     from ..ctc.edits import review_alignment
     from ..ctc.io.export import as_data
 
@@ -122,21 +129,25 @@ def _align(options: Namespace) -> int:
         raise ValueError(f"{output.name} has no known suffix; use {', '.join(_OUTPUTS)}")
     inputs = options.file, options.vocab, options.text_file, options.audio, options.image
     protect_inputs(output, *inputs)
-    scores, transcript, arguments = _read(options)
-    arguments |= {"audio": options.audio, "spoken": dict(options.spoken), "strict": options.strict}
-    source, *others = sources_of(scores, transcript, **arguments)
+    text_file = options.text_file and read_text_file(options.text_file)
+    scores, transcript, arguments = _read(options, text_file)
+    arguments |= {"spoken": dict(options.spoken), "strict": options.strict}
+    source, *others = read_batch(scores, transcript, **arguments).sources
     if others:
         raise ValueError(
             f"{options.file} holds a batch of {1 + len(others)}; align one item at a time"
         )
-    source = source.resolved()
-    alignment = source.aligned(source.transcript)
+    source, audio = source.resolved(), options.audio and read_audio(options.audio)
+    if audio:
+        audio, seconds = fit_to_frames(audio, len(source.emissions), source.frame_seconds)
+        source = replace(source, frame_seconds=seconds)
+    alignment = source.aligned(source.transcript, progress=True)
     if output and output.suffix.lower() in (".png", ".html"):
-        from ..workbook.debugger import Debugger
-        from ..workbook.debugger.given import Given, encoding_of
+        from ..workbook.debugger.examined import Given
+        from ..workbook.debugger.state import Debugger
 
-        encoding = options.text_file and encoding_of(options.text_file)
-        Debugger([Given(source, options.image, encoding)], alignment).save(output)
+        item = Given(source, audio, options.image, padded_width=options.padded_width)
+        Debugger([item], text_file, alignment).save(output)
     elif output:
         alignment.save(output)
     review = review_alignment(alignment)
@@ -151,13 +162,13 @@ def _align(options: Namespace) -> int:
 def _diagnose(options: Namespace) -> int:
     from ..ctc import diagnose
 
-    scores, targets, arguments = _read(options)
+    text_file = options.text_file and read_text_file(options.text_file)
+    scores, targets, arguments = _read(options, text_file)
     lengths = arguments.get("input_lengths"), arguments.get("target_lengths")
-    result = diagnose(
-        scores, targets, *lengths, arguments.get("blank"), vocab=arguments.get("vocab")
-    )
+    keywords = {name: arguments.get(name) for name in ("blank", "vocab", "ignore")}
+    result = diagnose(scores, targets, *lengths, **keywords)
     if options.json:
-        findings = [asdict(finding) | {"severity": finding.severity} for finding in result.findings]
+        findings = [*map(asdict, result.findings)]
         print_json(
             {
                 "ok": result.ok,

@@ -1,6 +1,7 @@
 """Look inside CTC: the lattice, the best path, the wrong word, and the mistake in a call."""
 
 from .alignment import Alignment, align
+from .confusions import Confusion
 from .corpus import Corpus, CorpusItem, review_corpus
 from .decode import collapse, frames_needed, greedy
 from .diagnosis.findings import Diagnosis, Finding
@@ -12,6 +13,7 @@ from .spans import Span
 
 __all__ = [
     "Alignment",
+    "Confusion",
     "Corpus",
     "CorpusItem",
     "Diagnosis",

@@ -1,54 +1,47 @@
-"""Emissions, transcripts and audio, batched or not, as items to align one at a time."""
+"""Split a batch or a corpus into items, to align one at a time."""
 
-import math
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from .._util.arrays import as_array
-from .._util.audio import Audio, read_audio
-from .._util.batches import as_labels, is_listed, item_scores, target_rows, unpadded_length
-from ..ops.ctc_batch import whole_numbers
+from .._util.batches import is_missing, item_labels, item_scores, split_batch
+from .._util.names import ARRAY_SUFFIXES, TABLE_SUFFIXES, files_in, pair_names, without_suffix
 from .alignment import Alignment, align
 from .io.emissions_file import read_emissions_file
+from .io.transcripts_file import TranscriptsFile, read_transcripts_file
 from .reading import read_input
 from .text.listings import read_listings
-
-_FRAMES_SHORT = 2  # By which a model's frames may end before the sound does.
-_LEAST_PADDING = 320  # Samples: a usual frame.
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """What the user gave for one item. Nothing is checked until it is `resolved`."""
+    """The arguments of `align` for one item. Nothing is checked until it is `resolved`."""
 
-    emissions: Any  # An array, a file's path, or None if there are none.
-    transcript: Any  # Or None, or the error that kept it from being read.
+    emissions: Any  # An array, a file's path, None, or the error that kept it from being found.
+    transcript: Any  # Text, tokens or ids, None, or the error that kept it from being read.
     name: str = "0"
     vocab: Any = None
     blank: int | None = None
     spoken: Mapping[str, str] | None = None
+    ignore: Iterable[str] | None = None
     strict: bool = False
     frame_seconds: float | None = None
-    audio: Any = None
-    sample_rate: int = 16_000
     input_length: int | None = None
     target_length: int | None = None
-    batch_frames: int | None = None  # Those of the longest item, if the audio is padded to it.
     padded: bool = False  # Whether its ids may end in padding of unknown length.
 
     def resolved(self) -> "Source":
-        """With its files read and its padding cut off. It raises what is wrong with this item."""
-        if isinstance(self.emissions, Exception):
-            raise self.emissions
-        if self.emissions is None:
+        """Read the item's file and cut off its padding, or raise what is wrong with it."""
+        for value in (self.transcript, self.emissions):
+            if isinstance(value, Exception):
+                raise value
+        if is_missing(self.emissions):
             raise ValueError("there are no emissions for this transcript")
         if isinstance(self.emissions, str | PathLike):
-            scores, stored = read_emissions_file(Path(self.emissions), self.vocab)
+            scores, stored = read_emissions_file(Path(self.emissions), self.vocab, self.transcript)
             transcript = stored.get("targets", stored.get("transcript"))
             return replace(
                 self,
@@ -59,59 +52,32 @@ class Source:
                 frame_seconds=self.frame_seconds or stored.get("frame_seconds"),
             ).resolved()
 
-        scores, length = item_scores(self.emissions), self.input_length
-        if length is not None and not 0 < length <= len(scores):
-            raise ValueError(
-                f"the input length is {length}, but there are {len(scores)} frames; "
-                "npuops.ctc.diagnose looks for the cause"
-            )
-        audio, seconds = self._timed_audio(self.batch_frames or len(scores), length or len(scores))
+        scores, transcript = item_scores(self.emissions, self.input_length), self.transcript
+        if is_missing(transcript):
+            transcript = None
+        elif not isinstance(transcript, str | bytes):
+            transcript = item_labels(transcript, self.target_length)
+            if self.padded and self.target_length is None:
+                _, vocabulary = read_input(scores, transcript.tolist(), self.vocab, self.blank)
+                transcript = item_labels(transcript, blank=vocabulary.blank)
         return replace(
             self,
-            emissions=scores[:length],
-            transcript=self._labels_or_text(scores[:length]),
-            audio=audio,
-            frame_seconds=seconds,
+            emissions=scores,
+            transcript=transcript,
             input_length=None,
             target_length=None,
-            batch_frames=None,
             padded=False,
         )
 
-    def _timed_audio(self, frames: int, own: int) -> tuple[Audio | None, float | None]:
-        """The sound without its padding, and the length of a frame. `own` frames are no padding."""
-        if self.audio is None:
-            return None, self.frame_seconds
-        audio = read_audio(self.audio, self.sample_rate)
-        # Padded sound is all zeros from where the emissions' padding begins, or a little later.
-        beyond = audio.between(audio.seconds * (own + _FRAMES_SHORT) / frames, audio.seconds)
-        if own == frames or beyond.any():
-            return audio, self.frame_seconds or audio.seconds / own
-        seconds = self.frame_seconds or audio.seconds / frames
-        return Audio(audio.between(0, own * seconds), audio.rate), seconds
+    def with_text(self, text: str | None) -> "Source":
+        """Replace a resolved source's transcript. With no vocabulary, numbers in a text are ids."""
+        if text is None:
+            return self
+        are_ids = self.vocab is None and all(map(str.isdecimal, text.split()))
+        return replace(self, transcript=list(map(int, text.split())) if are_ids else text)
 
-    def _labels_or_text(self, scores: Any) -> Any:
-        if isinstance(self.transcript, Exception):
-            raise self.transcript
-        if _is_missing(self.transcript):
-            raise ValueError("there is no transcript for these emissions")
-        if isinstance(self.transcript, str | bytes):
-            return self.transcript
-        row, count = as_labels(self.transcript), self.target_length
-        if count is not None and not 0 <= count <= row.size:
-            raise ValueError(
-                f"the target length is {count}, but the row holds {row.size} labels; "
-                "npuops.ctc.diagnose looks for the cause"
-            )
-        if count is None and row.ndim == 1:
-            blank = None
-            if self.padded:
-                blank = read_input(scores, row, self.vocab, self.blank)[1].blank
-            count = unpadded_length(row, blank)
-        return row[:count] if row.ndim == 1 else row
-
-    def aligned(self, transcript: Any, progress: bool = True) -> Alignment:
-        """Align a transcript to the emissions of a source that is resolved."""
+    def aligned(self, transcript: Any, progress: bool = False) -> Alignment:
+        """Align a transcript to the emissions of a resolved source."""
         return align(
             self.emissions,
             transcript,
@@ -119,150 +85,142 @@ class Source:
             blank=self.blank,
             frame_seconds=self.frame_seconds,
             spoken=self.spoken,
+            ignore=self.ignore,
             strict=self.strict,
             progress=progress,
         )
 
 
-def sources_of(
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """The items of a batch or a corpus."""
+
+    sources: Iterator[Source]  # Emissions that came as an iterator are read as this is.
+    names: list[str]
+    file: TranscriptsFile | None  # Its entries are the first items.
+    folder: Path | None
+    ordered: bool  # Whether the items have one order, which a list of anything else can follow.
+
+    def require_order(self, **arguments: Any) -> None:
+        """Refuse a list that would have to be paired with items that are paired by name."""
+        for name, value in arguments.items():
+            if value is not None and not self.ordered:
+                raise ValueError(
+                    f"{name} is a list, but the emissions and the transcripts are paired by name "
+                    "and are not in one order; pair it by name too, or give its order as names="
+                )
+
+
+def read_batch(
     emissions: Any,
     transcripts: Any,
     *,
     names: Iterable[object] | None = None,
-    audio: Any = None,
     input_lengths: Any = None,
     target_lengths: Any = None,
     vocab: Any = None,
+    ignore: Iterable[str] | None = None,
     **shared: Any,
-) -> Iterator[Source]:
-    """Take a batch apart. Only what concerns the whole batch raises here.
+) -> Batch:
+    """Pair emissions with transcripts. Only what concerns the whole batch raises here."""
+    folder = Path(emissions) if is_folder(emissions) else None
+    keys = None if names is None else [str(name) for name in names]
+    file, ordered = None, True
+    if isinstance(transcripts, PathLike) or (folder and isinstance(transcripts, str)):
+        file = read_transcripts_file(Path(transcripts))
+        if keys is not None:
+            raise ValueError("names= cannot be used with a transcripts file, which has its own ids")
+        keys, transcripts = [e.name for e in file.entries], [e.text for e in file.entries]
+    elif isinstance(transcripts, Mapping) or _is_series_by_name(transcripts, emissions):
+        by_name = {str(name): text for name, text in transcripts.items()}
+        keys = list(by_name) if keys is None else keys
+        transcripts = [by_name.get(key) for key in keys]
+    elif isinstance(emissions, Mapping):  # Its own order is the only one.
+        keys, emissions = keys or list(map(str, emissions)), emissions.values()
+    elif folder and transcripts is not None and keys is None:
+        raise ValueError(f"the files of {folder} are paired by name; pass the transcripts by id")
 
-    `emissions` may also be an iterator, which is read as the items are. Mappings are paired by key.
-    """
-    if isinstance(emissions, Mapping) and hasattr(transcripts, "to_dict"):  # A pandas Series.
-        by_id = transcripts.to_dict()
-        transcripts = by_id if any(key in emissions for key in by_id) else transcripts
-    if isinstance(transcripts, Mapping):
-        names, emissions, transcripts = _by_key(emissions, transcripts, names)
-    elif isinstance(emissions, Mapping):
-        names, emissions = list(emissions) if names is None else names, emissions.values()
-    if isinstance(transcripts, Iterable) and not hasattr(transcripts, "__getitem__"):
-        transcripts = list(transcripts)
-    counts = _lengths(target_lengths, "target_lengths")
-    items, rows = _items_and_rows(emissions, transcripts, counts)
-    # For each argument, the field of a source that it fills, and its values.
-    columns: dict[str, tuple[str, Any]] = {
-        "names": ("name", [str(name) for name in (range(len(rows)) if names is None else names)]),
-        "audio": ("audio", _recordings(audio, len(rows))),
-        "input_lengths": ("input_length", _lengths(input_lengths, "input_lengths")),
-        "target_lengths": ("target_length", counts),
-    }
-    for argument, (_, values) in {"emissions": ("", items), **columns}.items():
-        if isinstance(values, Sized) and len(values) != len(rows):
-            raise ValueError(
-                f"there are {len(rows)} transcripts, but {argument} has {len(values)} items; "
-                "give one of each per item"
-            )
-    given = {field: values for field, values in columns.values() if values is not None}
-    shared |= {"vocab": None if vocab is None else read_listings(vocab), "padded": len(rows) > 1}
-    if _is_padded(given.get("audio")) and shared.get("frame_seconds") is None:
-        shared["batch_frames"] = _most_frames(items, given["audio"])
+    if folder or isinstance(emissions, Mapping):
+        keys, transcripts = keys or [], [] if transcripts is None else list(transcripts)
+        ordered = names is not None or (not folder and list(map(str, emissions)) == keys)
+        by_key = _emission_files(folder, file, vocab) if folder else emissions
+        emissions, unpaired = _paired(keys, by_key, folder, keep_unpaired=names is None)
+        keys, transcripts = keys + unpaired, transcripts + [None] * len(unpaired)
+
+    split = split_batch(emissions, transcripts, input_lengths, target_lengths)
+    keys = list(map(str, range(len(split.targets)))) if keys is None else keys
+    split.require_one_each(names=keys)
+    shared["vocab"] = None if vocab is None else read_listings(vocab)
+    shared["ignore"] = ignore if ignore is None or isinstance(ignore, str) else tuple(ignore)
+    shared["padded"] = len(keys) > 1
 
     def sources() -> Iterator[Source]:
-        remaining = iter(items)
-        for number, row in enumerate(rows):
-            own = {name: values[number] for name, values in given.items()}
-            yield Source(next(remaining, None), row, **own, **shared)
-        for number, item in enumerate(remaining, len(rows)):
-            yield Source(item, None, str(number))
+        remaining = iter(split.emissions)
+        for n, (name, target) in enumerate(zip(keys, split.targets, strict=True)):
+            frames, labels = (
+                v[n] if v else None for v in (split.input_lengths, split.target_lengths)
+            )
+            yield Source(
+                next(remaining, None),
+                target,
+                name,
+                input_length=frames,
+                target_length=labels,
+                **shared,
+            )
+        for number, item in enumerate(remaining, len(keys)):
+            yield Source(item, None, str(number), **shared)
 
-    return sources()
+    batch = Batch(sources(), keys, file, folder, ordered)
+    batch.require_order(input_lengths=input_lengths, target_lengths=target_lengths)
+    return batch
 
 
-def _lengths(lengths: Any, name: str) -> list[int] | None:
-    return None if lengths is None else whole_numbers(as_array(lengths).ravel(), name).tolist()
+def is_folder(value: Any) -> bool:
+    """Tell whether an argument is the path of a folder."""
+    return isinstance(value, str | PathLike) and Path(value).is_dir()
 
 
-def _recordings(audio: Any, items: int) -> Any:
-    """A recording for each item. For a single item, a list or a table may be its own samples."""
-    if audio is None:
-        return None
-    several = isinstance(audio, list) or getattr(audio, "ndim", 0) == 2
-    return audio if several and (items > 1 or len(audio) == 1) else [audio]
-
-
-def _is_padded(recordings: Any) -> bool:
-    """Whether several recordings are rows of one length, of which some end in zeros."""
-    rows = [] if recordings is None else list(recordings)
-    shapes = {tuple(getattr(row, "shape", ())) for row in rows}
-    if len(rows) < 2 or len(shapes) > 1 or len(shapes.pop()) != 1:
+def _is_series_by_name(transcripts: Any, emissions: Any) -> bool:
+    """Tell a pandas Series whose index holds names from one that only numbers its rows."""
+    if not hasattr(transcripts, "to_dict"):
         return False
-    return any(map(_ends_in_zeros, rows))
-
-
-def _ends_in_zeros(samples: Any) -> bool:
-    return not samples[-_LEAST_PADDING:].any()
-
-
-def _most_frames(items: Iterable[Any], recordings: Any) -> int:
-    """The frames of the longest item, to which the others' sound is padded."""
-    at_hand = items if isinstance(items, Sized) else [None] * len(recordings)
-    lengths, lacks_longest = [], False
-    for item, samples in zip(at_hand, recordings, strict=True):
-        try:
-            lengths.append(len(item_scores(item)))
-        except (TypeError, ValueError):  # A path, or an item that will say what is wrong with it.
-            lacks_longest = lacks_longest or not _ends_in_zeros(samples)
-    if lacks_longest or not lengths:
-        raise ValueError(
-            "the audio is padded, and the longest item's emissions are not at hand as an array, "
-            "so the frames' length is unknown; give frame_seconds, such as 0.02"
-        )
-    return max(lengths)
-
-
-def _by_key(
-    emissions: Any, transcripts: Mapping[Any, Any], names: Iterable[object] | None
-) -> tuple[list[Any], Any, list[Any]]:
-    keys = list(transcripts if names is None else names)
     if isinstance(emissions, Mapping):
-        if names is None:
-            keys += [key for key in emissions if key not in transcripts]
-        by_key = emissions
-        emissions = (by_key.get(key) for key in keys)
-    return keys, emissions, [transcripts.get(key) for key in keys]
+        return any(key in emissions for key in transcripts.to_dict())
+    return is_folder(emissions)
 
 
-def _items_and_rows(
-    emissions: Any, transcripts: Any, lengths: list[int] | None
-) -> tuple[Iterable[Any], list[Any]]:
-    """Each item's emissions, and its text or labels."""
-    counts = None if lengths is None else np.array(lengths, int)
-    if not isinstance(emissions, str | PathLike):
-        listed = _has_stand_ins(transcripts)
-        rows = list(transcripts) if listed else target_rows(transcripts, counts, batched=True)[0]
-        is_array = isinstance(emissions, list | tuple) or hasattr(emissions, "shape")
-        is_stream = isinstance(emissions, Iterable) and not is_array
-        of_names = isinstance(emissions, list | tuple) and all(
-            isinstance(e, str) for e in emissions
-        )
-        if is_stream or of_names or _has_stand_ins(emissions) or is_listed(emissions, len(rows)):
-            return emissions, rows
-        if (emissions := as_array(emissions)).ndim == 3:
-            time_first = emissions.shape[1] == len(rows)  # PyTorch's order, where both would fit.
-            return emissions.swapaxes(0, 1) if time_first else emissions, rows
-    return [emissions], target_rows(transcripts, counts, batched=False)[0]
+def _emission_files(folder: Path, file: TranscriptsFile | None, vocab: Any) -> dict[str, Path]:
+    """List a folder's arrays and tables. A table beside an array of its name is something else."""
+    arrays = files_in(folder, ARRAY_SUFFIXES)
+    taken = set(map(without_suffix, arrays))
+    others = [file and file.file.path, vocab if isinstance(vocab, PathLike) else None]
+    excluded = {Path(path).resolve() for path in others if path}
+    return arrays | {
+        name: path
+        for name, path in files_in(folder, TABLE_SUFFIXES).items()
+        if without_suffix(name) not in taken and path.resolve() not in excluded
+    }
 
 
-def _has_stand_ins(values: Any) -> bool:
-    """Whether a list is empty, or has a path, an error or nothing in the place of an item."""
-    if not isinstance(values, list | tuple):
-        return False
-    return not values or any(
-        isinstance(value, PathLike | Exception) or _is_missing(value) for value in values
-    )
-
-
-def _is_missing(value: Any) -> bool:
-    """None, or the NaN that pandas puts for an empty cell."""
-    return value is None or (isinstance(value, float) and math.isnan(value))
+def _paired(
+    ids: list[str], emissions: Mapping[Any, Any], folder: Path | None, keep_unpaired: bool
+) -> tuple[Iterator[Any], list[str]]:
+    """Return each id's emissions and then those that no id has, and the names of the latter."""
+    keys = {str(key): key for key in emissions}
+    tables = {key for key in keys if key.lower().endswith(TABLE_SUFFIXES)}
+    pairs = pair_names(ids, sorted(tables)) | pair_names(ids, sorted(keys.keys() - tables))
+    pairs |= {name: name for name in ids if name in keys}
+    used = {key for key in pairs.values() if isinstance(key, str)}
+    unpaired = [key for key in keys if key not in used and keep_unpaired]
+    missing = ValueError(f"{folder} has no file of emissions for this id") if folder else None
+    if folder:
+        kinds = {*ARRAY_SUFFIXES, *(Path(key).suffix.lower() for key in used)}
+        unpaired = [key for key in unpaired if key.lower().endswith(tuple(kinds))]
+        if not (pairs or unpaired):
+            raise ValueError(f"{folder} holds no emissions for these ids; name each ID.npy")
+    repeated = {name: count for name, count in Counter(ids).items() if count > 1}
+    pairs |= {name: ValueError(f"this id has {n} transcripts") for name, n in repeated.items()}
+    found = [*(pairs.get(name, missing) for name in ids), *unpaired]
+    items = (emissions[keys[key]] if isinstance(key, str) else key for key in found)
+    return items, list(map(without_suffix, unpaired)) if folder else unpaired

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 from rapidfuzz.distance import Levenshtein
@@ -16,20 +18,20 @@ from tqdm.auto import tqdm
 from .._util.files import as_json, write_whole
 from .._util.report import Block, Report, Table, plural, shortened
 from .._util.tables import as_csv
-from .alignment import Alignment
-from .batch import Source, sources_of
+from .batch import Source, read_batch
+from .confusions import Confusion, confusions_of
 from .decode import shortfall
 from .edits import review_alignment
 from .proposals import Edit
+from .spans import Span
 from .text.listings import Vocab
-from .text.script import UNIT
-from .text.transcript import Transcript, read_transcript
+from .text.transcript import read_transcript
 from .text.vocabulary import run_together
 
-ItemVerdict = Literal["problem", "wrong", "check", "unsure", "ok"]
-_VERDICTS: tuple[ItemVerdict, ...] = ("problem", "wrong", "check", "unsure", "ok")
-_OTHER_TEXT, _OTHER_LOSS = 0.6, 100  # A character error rate, and nats, that no slip explains.
-_QUIET_SECONDS = 1  # A review that is over by then shows no bar.
+ArrayOrPath = ArrayLike | PathLike[str]
+
+_VERDICTS = "problem", "wrong", "check", "unchecked", "unsure", "ok"
+_FIELDS = "index", "name", "verdict", "loss", "wer", "cer", "problem", "text", "heard"
 
 
 class Errors(NamedTuple):
@@ -53,16 +55,18 @@ class CorpusItem:
     index : int
         Its place in the input, from 0.
     name : str
-    verdict : {"problem", "wrong", "check", "unsure", "ok"}
-        That of its gravest edit, or "wrong" if the model is sure of another text altogether.
+    verdict : {"problem", "wrong", "check", "unchecked", "unsure", "ok"}
+        That of its review, or "problem" if it cannot be aligned.
     loss : float or None
         inf if the text has no room in the frames, and None if the item cannot be read.
     edits : tuple of Edit
         Best first.
+    unchecked : tuple of Span
+        The words that the vocabulary cannot spell, as in `Review.unchecked`.
     problem : str or None
         Why it could not be reviewed.
     text, heard : str
-        The transcript, and the model's greedy reading.
+        The transcript, and the model's greedy decoding.
 
     Examples
     --------
@@ -75,9 +79,10 @@ class CorpusItem:
 
     index: int
     name: str
-    verdict: ItemVerdict
+    verdict: str
     loss: float | None = None
     edits: tuple[Edit, ...] = ()
+    unchecked: tuple[Span, ...] = ()
     problem: str | None = None
     text: str = ""
     heard: str = ""
@@ -86,13 +91,25 @@ class CorpusItem:
 
     @property
     def wer(self) -> float | None:
-        """The word error rate of the greedy reading. None if the item cannot be read."""
+        """The word error rate of the greedy decoding. None if the item cannot be read."""
         return None if self.word_errors is None else self.word_errors.rate
 
     @property
     def cer(self) -> float | None:
-        """The character error rate of the greedy reading, spaces included."""
+        """The character error rate of the greedy decoding, spaces included."""
         return None if self.character_errors is None else self.character_errors.rate
+
+    @cached_property
+    def cells(self) -> list[str]:
+        """Its row in a printed table: the name, verdict, loss, WER, CER and the reason."""
+        loss = "" if self.loss is None else f"{self.loss:.1f}"
+        rates = ("" if rate is None else f"{rate:.0%}" for rate in (self.wer, self.cer))
+        reasons = [
+            *map(str, self.edits[:3]),
+            *(f"{word.text} unchecked" for word in self.unchecked),
+        ]
+        reason = self.problem or shortened("; ".join(reasons), 140)
+        return [self.name, self.verdict, loss, *rates, reason]
 
 
 @dataclass(frozen=True, repr=False)
@@ -117,7 +134,7 @@ class Corpus(Report):
 
     @property
     def wer(self) -> float:
-        """The word error rate of the model's greedy reading, over all items that can be read."""
+        """The word error rate of the model's greedy decoding, over all items that can be read."""
         return _total(item.word_errors for item in self.items)
 
     @property
@@ -125,18 +142,38 @@ class Corpus(Report):
         """The character error rate, likewise."""
         return _total(item.character_errors for item in self.items)
 
+    @cached_property
+    def confusions(self) -> tuple[Confusion, ...]:
+        """All edits, in groups that make the same change. The most frequent comes first."""
+        return confusions_of((item.index, edit) for item in self.items for edit in item.edits)
+
+    @property
+    def headline(self) -> str:
+        """The number of items with each verdict, and the error rates."""
+        counts = Counter(item.verdict for item in self.items)
+        listed = ", ".join(f"{counts[v]:,} {v}" for v in _VERDICTS if counts[v]) or "none"
+        return (
+            f"{plural(len(self.items), 'item')}: {listed}. WER {self.wer:.1%}, CER {self.cer:.1%}"
+        )
+
     @property
     def ok(self) -> bool:
         """Whether no item is wrong or has a problem."""
         return all(item.verdict not in ("problem", "wrong") for item in self.items)
 
     def as_data(self) -> dict[str, Any]:
-        """All that JSON output holds."""
+        """Return what JSON output holds."""
         items = [
-            {name: getattr(item, name) for name in _FIELDS} | {"edits": [*map(asdict, item.edits)]}
+            {name: getattr(item, name) for name in _FIELDS}
+            | {"edits": [*map(asdict, item.edits)], "unchecked": [*map(asdict, item.unchecked)]}
             for item in self.items
         ]
-        return {"ok": self.ok, "wer": self.wer, "cer": self.cer, "items": items}
+        groups = [
+            {name: getattr(group, name) for name in ("old", "new", "count", "in_words")}
+            for group in self.confusions
+        ]
+        totals = {"ok": self.ok, "wer": self.wer, "cer": self.cer}
+        return totals | {"items": items, "confusions": groups}
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write every item as .csv or .json. A failed write keeps the old file."""
@@ -145,43 +182,35 @@ class Corpus(Report):
             text = as_json(self.as_data()) + "\n"
         elif path.suffix.lower() == ".csv":
             rows = (
-                [*(getattr(item, name) for name in _FIELDS), "; ".join(map(str, item.edits))]
+                [
+                    *(getattr(item, name) for name in _FIELDS),
+                    "; ".join(map(str, item.edits)),
+                    " ".join(word.text for word in item.unchecked),
+                ]
                 for item in self.items
             )
-            text = as_csv([*_FIELDS, "edits"], rows)
+            text = as_csv([*_FIELDS, "edits", "unchecked"], rows)
         else:
             raise ValueError(f"{path.name} has no known suffix; use .csv or .json")
         write_whole(path, text.encode())
 
     def blocks(self) -> list[Block]:
-        def row(item: CorpusItem) -> list[str]:
-            loss = "" if item.loss is None else f"{item.loss:.1f}"
-            rates = ("" if rate is None else f"{rate:.0%}" for rate in (item.wer, item.cer))
-            edits = shortened("; ".join(map(str, item.edits[:3])), 140)
-            return [item.name, item.verdict, loss, *rates, item.problem or edits]
-
-        verdicts = [item.verdict for item in self.items]
-        counts = (
-            ", ".join(f"{verdicts.count(v):,} {v}" for v in _VERDICTS if v in verdicts) or "none"
-        )
         header = "item", "verdict", "loss", "WER", "CER", "edits or problem"
-        return [
-            f"{plural(len(self.items), 'item')}: {counts}. WER {self.wer:.1%}, CER {self.cer:.1%}",
-            Table(header, list(map(row, self.items))),
-        ]
-
-
-_FIELDS = ("index", "name", "verdict", "loss", "wer", "cer", "problem", "text", "heard")
+        blocks: list[Block] = [self.headline, Table(header, [item.cells for item in self.items])]
+        if repeated := [(group.count, group) for group in self.confusions if group.count > 1]:
+            blocks.append(Table(("times", "repeated edit"), repeated, most=5))
+        return blocks
 
 
 def review_corpus(
-    emissions: Iterable[ArrayLike | PathLike[str]] | Mapping[str, ArrayLike] | ArrayLike,
-    transcripts: Iterable[str | ArrayLike] | Mapping[str, str] | ArrayLike,
+    emissions: ArrayOrPath | Iterable[ArrayOrPath] | Mapping[str, ArrayOrPath],
+    transcripts: Iterable[str | ArrayLike] | Mapping[str, str] | ArrayLike | PathLike[str] | None,
     *,
     vocab: Vocab | None,
     names: Iterable[object] | None = None,
     blank: int | None = None,
     spoken: Mapping[str, str] | None = None,
+    ignore: Iterable[str] | None = None,
     input_lengths: ArrayLike | None = None,
     target_lengths: ArrayLike | None = None,
     progress: bool = True,
@@ -192,12 +221,13 @@ def review_corpus(
 
     Parameters
     ----------
-    emissions : iterable, mapping or array_like
-        A (T, C) array or a file's path for each item, or a padded batch. An iterator is read one
-        item at a time, and no item's emissions are kept.
-    transcripts : iterable, mapping or array_like
-        Text, tokens or ids for each item. Two mappings are paired by their keys.
-    vocab, blank, spoken
+    emissions : path, iterable, mapping or array_like
+        A folder with a file for each id, or a (T, C) array or a file's path for each item, or a
+        padded batch. An iterator is read one item at a time, and no item's emissions are kept.
+    transcripts : path, iterable, mapping or array_like
+        A file of ids and texts, or text, tokens or ids for each item. Folders, files and mappings
+        are paired by name. None will do for a folder of .npz files that hold their transcripts.
+    vocab, blank, spoken, ignore
         As for `align`.
     names : iterable, optional
         By default the items' keys or numbers.
@@ -220,7 +250,7 @@ def review_corpus(
     >>> corpus.items[0].index, corpus.items[0].wer, str(corpus.items[0].edits[0])
     (1, 0.125, 'old -> YOUNG, 59.5 nats')
     """
-    sources = sources_of(
+    batch = read_batch(
         emissions,
         transcripts,
         names=names,
@@ -229,85 +259,70 @@ def review_corpus(
         vocab=vocab,
         blank=blank,
         spoken=spoken,
+        ignore=ignore,
     )
-    by_item = isinstance(transcripts, Sized) and not isinstance(transcripts, str)
-    total = len(transcripts) if by_item and target_lengths is None else None  # type: ignore[arg-type]
-    return review_sources(sources, total, progress)
+    return review_sources(batch.sources, len(batch.names), progress)
 
 
-def review_sources(sources: Iterable[Source], total: int | None, progress: bool = True) -> Corpus:
-    """`review_corpus`, for a batch that has been taken apart."""
-    with tqdm(
-        total=total, desc="reviewing", leave=False, delay=_QUIET_SECONDS, disable=not progress
-    ) as bar:
+def review_sources(sources: Iterable[Source], total: int, progress: bool = True) -> Corpus:
+    """Review a batch that has been split into items."""
+    with tqdm(total=total, desc="reviewing", leave=False, delay=1, disable=not progress) as bar:
         items: list[CorpusItem] = []
         for source in sources:
-            items.append(_reviewed(len(items), source))
+            items.append(review_item(len(items), source))
             del source  # Or its emissions would be held while the next ones are made.
             bar.update()
     return Corpus(tuple(sorted(items, key=lambda item: (not item.problem, -(item.loss or 0)))))
 
 
-def _reviewed(index: int, source: Source) -> CorpusItem:
-    text = source.transcript if isinstance(source.transcript, str) else ""
-    item = CorpusItem(index, source.name, "problem", text=text)
+def review_item(index: int, source: Source, text: str | None = None) -> CorpusItem:
+    """Review one item, with its own transcript unless a text is passed."""
+    own = source.transcript if isinstance(source.transcript, str) else ""
+    item = CorpusItem(index, source.name, "problem", text=own if text is None else text)
     try:
-        source = replace(source, strict=True).resolved()
+        source = replace(source, strict=True).resolved().with_text(text)
+        if source.transcript is None:
+            return replace(item, problem="there is no transcript for these emissions")
         try:
-            alignment = source.aligned(source.transcript, progress=False)
-            if any(part.role == "unchecked" for part in alignment.transcript.parts):
-                # Forced, a number would absorb any speech beside it that the text lacks.
-                alignment = replace(source, strict=False).aligned(source.transcript, progress=False)
+            review = review_alignment(source.aligned(source.transcript))
         except ValueError as error:
             return _unaligned(replace(item, problem=str(error)), source)
     except OSError as error:
         return replace(item, problem=f"{error.filename}: {error.strerror}")
     except (TypeError, ValueError) as error:
         return replace(item, problem=str(error))
-    review = review_alignment(alignment)
-    loss = alignment.loss
-    if alignment.untranscribed or not all(part.spoken for part in alignment.transcript.parts):
-        loss = max(loss, sum(edit.gain for edit in review.edits))  # With the passages forced.
-    item = replace(item, loss=loss, edits=review.edits)
-    item = _with_errors(item, alignment.transcript, alignment.timing.part_heard)
-    verdicts = {"unsure" if review.unsure else "ok", *(edit.verdict for edit in review.edits)}
-    can_judge = not review.unsure or not item.heard  # It hears nothing in a silent file.
-    if can_judge and (item.cer or 0) >= _OTHER_TEXT and loss > _OTHER_LOSS:
-        verdicts.add("wrong")
-    return replace(item, verdict=next(verdict for verdict in _VERDICTS if verdict in verdicts))
+    alignment = review.alignment
+    return CorpusItem(
+        index,
+        source.name,
+        review.verdict,
+        alignment.forced_loss,
+        review.edits,
+        review.unchecked,
+        text=alignment.transcript.text,
+        **_errors(review.reference, review.hypothesis, alignment.vocabulary.marks_words),
+    )
 
 
 def _unaligned(item: CorpusItem, source: Source) -> CorpusItem:
-    """A text that has no path still has error rates, if it can be spelled."""
-    alone: Alignment = source.aligned([], progress=False)
-    best, vocabulary = alone.emissions.best, alone.vocabulary
+    """Give error rates to a text that has no path, if it can be spelled."""
+    empty = review_alignment(source.aligned([]))
+    best, vocabulary = empty.alignment.emissions.best, empty.alignment.vocabulary
     transcript = read_transcript(source.transcript, vocabulary, best, source.spoken)
-    too_short = shortfall(transcript.labels, len(best))
-    return _with_errors(replace(item, loss=math.inf if too_short else None), transcript, {})
+    reference = [unit.text for unit in vocabulary.units(transcript.labels.tolist())]
+    loss = math.inf if shortfall(transcript.labels, len(best)) else None
+    errors = _errors(reference, empty.hypothesis, vocabulary.marks_words)
+    return replace(item, loss=loss, text=transcript.text, **errors)
 
 
-def _with_errors(
-    item: CorpusItem, transcript: Transcript, absorbed: Mapping[int, str]
-) -> CorpusItem:
-    """Compare in the model's letters. A word that it cannot spell counts as what it heard there."""
-    written: list[str] = []
-    for i, part in enumerate(transcript.parts):
-        if part.role == "untranscribed":
-            continue
-        if absorbed.get(i):
-            written += UNIT.findall(absorbed[i])
-        elif part.role != "wildcard":
-            written.append(part.key)
-    heard = [unit.text for unit in transcript.heard]
-    spaced = transcript.vocabulary.marks_words
-    reference, reading = _line(written, spaced), _line(heard, spaced)
-    return replace(
-        item,
-        text=transcript.text,
-        heard=reading,
-        word_errors=Errors(Levenshtein.distance(written, heard), len(written)),
-        character_errors=Errors(Levenshtein.distance(reference, reading), len(reference)),
-    )
+def _errors(reference: Sequence[str], hypothesis: Sequence[str], spaced: bool) -> dict[str, Any]:
+    """Return the fields of a `CorpusItem` that compare the transcript with the greedy decoding."""
+    written, heard = _line(reference, spaced), _line(hypothesis, spaced)
+    return {
+        "heard": heard,
+        "word_errors": Errors(Levenshtein.distance(reference, hypothesis), len(reference)),
+        "character_errors": Errors(Levenshtein.distance(written, heard), len(written)),
+    }
 
 
 def _line(words: Sequence[str], spaced: bool) -> str:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -10,7 +13,7 @@ from ..ctc import align
 from ..ctc.text.listings import Vocab
 from .debugger import strips as draw
 from .debugger.fonts import choose_fonts
-from .debugger.scene import FIRST_SPAN, strips_of, written_words
+from .debugger.scene import FIRST_SPAN, written_words
 from .look import GREY, window_around
 from .shell import Explorer, ladder, slider
 
@@ -26,14 +29,16 @@ def compare_runs(
     vocab: Vocab | None = None,
     blank: int | None = None,
     frame_seconds: float | None = None,
+    spoken: Mapping[str, str] | None = None,
+    ignore: Iterable[str] | None = None,
     names: tuple[str, str] = ("first", "second"),
 ) -> Explorer:
-    """Align one transcript to two sets of emissions, and show the loss and the words that moved.
+    """Align one transcript to two sets of emissions, and show its loss and the words that moved.
 
     Parameters
     ----------
     first, second : array_like, shape (T, C)
-    transcript, vocab, blank, frame_seconds
+    transcript, vocab, blank, frame_seconds, spoken, ignore
         As for `ctc.align`.
     names : (str, str)
 
@@ -50,10 +55,9 @@ def compare_runs(
     >>> workbook.compare_runs(clip.emissions, halved, clip.text, vocab=clip.vocab)
     first -> second: loss 0.03 -> 0.03 (+0.00); 0 of 8 words moved
     """
-    a, b = (
-        align(run, transcript, vocab=vocab, blank=blank, frame_seconds=frame_seconds)
-        for run in (first, second)
-    )
+    options: dict[str, Any] = {"vocab": vocab, "blank": blank, "frame_seconds": frame_seconds}
+    options |= {"spoken": spoken, "ignore": ignore}
+    a, b = align(first, transcript, **options), align(second, transcript, **options)
     if (frames := len(a.path)) != len(b.path):
         raise ValueError(
             f"the runs have {frames} and {len(b.path)} frames; "
@@ -61,7 +65,8 @@ def compare_runs(
         )
     shifts = b.word_edges - a.word_edges
     moved = sorted(np.flatnonzero(shifts.any(1)).tolist(), key=lambda i: -np.abs(shifts[i]).max())
-    change = f"loss {a.loss:.2f} -> {b.loss:.2f} ({round(b.loss - a.loss, 2) + 0.0:+.2f})"
+    before, after = a.forced_loss, b.forced_loss  # Each `loss` may leave out other words.
+    change = f"loss {before:.2f} -> {after:.2f} ({round(after - before, 2) + 0.0:+.2f})"
     said: list[Block] = [
         f"{names[0]} -> {names[1]}: {change}; {len(moved)} of {plural(len(a.words), 'word')} moved"
     ]
@@ -69,7 +74,7 @@ def compare_runs(
         rows = [(a.words[i].text, a.words[i].start, *(f"{n:+}" for n in shifts[i])) for i in moved]
         said.append(Table(("word", "at frame", "start moved by", "end moved by"), rows, most=5))
 
-    runs = [(strips_of(run), written_words(run)) for run in (a, b)]
+    runs = [(run, written_words(run)) for run in (a, b)]
     for _, words in runs:
         for rank, i in enumerate(moved):
             words[i].suspect = rank
@@ -80,14 +85,14 @@ def compare_runs(
 
     def redraw(frame: int, zoom: int) -> list[Block]:
         view = window_around(frame, zoom, frames)
-        for n, (strips, words) in enumerate(runs):
+        for n, (run, words) in enumerate(runs):
             for name in _HEIGHTS:
                 title = shortened(names[n], 11) if name == "words" else name
                 draw.name_strip(axes[f"{name} {n}"], title, view)
             draw.words(axes[f"words {n}"], words, view)
-            draw.path(axes[f"forced {n}"], strips, strips.forced, a.path != b.path, view)
-            draw.regret(axes[f"regret {n}"], strips, view)
-            draw.cursor(axes[f"regret {n}"], frame)
+            draw.path(axes[f"forced {n}"], run, run.path, a.path != b.path, view)
+            draw.regret(axes[f"regret {n}"], run, view)
+            axes[f"regret {n}"].axvline(frame + 0.5, color=GREY, linewidth=0.7, linestyle=":")
         draw.time_axis(axes["regret 1"], a.frame_seconds, view)
         choose_fonts(figure)
         return said

@@ -1,9 +1,9 @@
 """The CTC debugger. Python decides what there is to see, and three thin views draw it.
 
-    given -> examined -> scene, parts -> widget (live), page (saved), picture (Matplotlib)
+    examined -> scene, parts -> widget (live), page (saved), picture (Matplotlib)
 
-`state` holds what the user has done, and answers the widget. The widget and the page both run
-the module in browser/.
+`opening` and `media` read the arguments. `state` holds the item in view and answers the widget, and
+`corrections` holds every item's edits. The widget and the page both run the scripts in browser/.
 """
 
 from .examined import Examined

@@ -16,7 +16,7 @@ _REGULAR = 400
 
 @cache
 def _family_with(char: str) -> str | None:
-    """An installed family that has a character."""
+    """Return an installed font family that has a character."""
     if family := _listed_family_with(char):
         return family
     _list_new_fonts()
@@ -67,7 +67,7 @@ def choose_fonts(figure: Figure) -> None:
 
 
 def png_with_fonts(figure: Figure) -> bytes:
-    """A figure as a PNG."""
+    """Render a figure as a PNG, with the fonts that its texts need."""
     choose_fonts(figure)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # The picture says so, once.

@@ -1,17 +1,22 @@
-"""From what a user has to a debugger on it."""
+"""Open a debugger on one item, a batch or a corpus."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 
 from numpy.typing import ArrayLike
 from PIL.Image import Image
 
 from ..._util.audio import Audio
-from ...ctc.batch import sources_of
+from ..._util.files import read_text_file
+from ...ctc.batch import is_folder, read_batch
+from ...ctc.corpus import ArrayOrPath
 from ...ctc.text.listings import Vocab
-from .given import read_text_file, with_images
+from .examined import Given
+from .media import media_of, timed_by_padded_audio, unpadded_images
 from .state import Debugger
 
 Sound = str | PathLike[str] | Audio | tuple[ArrayLike, int] | ArrayLike
@@ -19,12 +24,13 @@ Picture = str | PathLike[str] | Image | ArrayLike
 
 
 def debug_ctc(
-    emissions: ArrayLike | Iterable[ArrayLike | PathLike[str]] | Mapping[str, ArrayLike],
-    transcript: str | PathLike[str] | ArrayLike | Iterable[str | ArrayLike] | Mapping[str, str],
+    emissions: ArrayOrPath | Iterable[ArrayOrPath] | Mapping[str, ArrayOrPath],
+    transcript: str | ArrayOrPath | Iterable[str | ArrayLike] | Mapping[str, str] | None,
     *,
     vocab: Vocab | None = None,
-    audio: Sound | Sequence[Sound] | None = None,
-    image: Picture | Sequence[Picture] | None = None,
+    audio: Sound | Sequence[Sound] | Mapping[str, Sound] | None = None,
+    image: Picture | Sequence[Picture] | Mapping[str, Picture] | None = None,
+    padded_width: int | None = None,
     blank: int | None = None,
     frame_seconds: float | None = None,
     sample_rate: int = 16_000,
@@ -32,22 +38,28 @@ def debug_ctc(
     target_lengths: ArrayLike | None = None,
     names: Iterable[object] | None = None,
     spoken: Mapping[str, str] | None = None,
+    ignore: Iterable[str] | None = None,
     strict: bool = False,
 ) -> Debugger:
     """Open the debugger on the worst suspect of one item, or of a batch's worst item.
 
     Parameters
     ----------
-    emissions : array_like, shape (T, C), or a batch
+    emissions : array_like, shape (T, C), or a batch or a folder
         Logits, probabilities or log-probabilities. A batch is as for `ctc.review_corpus`.
     transcript : str, Path, sequence of tokens or ids, or a batch
-        A `pathlib.Path` is a text file, whose encoding and line ends are kept.
-    vocab, blank, frame_seconds, spoken, strict
+        A `pathlib.Path` is one item's text file, or a batch's transcripts file.
+    vocab, blank, frame_seconds, spoken, ignore, strict
         As for `ctc.align`.
     audio : path, (samples, rate), or samples, optional
-        For a batch, a list of those, or zero-padded samples of shape (N, samples).
+        For a batch, a folder, a mapping by name, a list, or zero-padded samples of shape
+        (N, samples). By default, the paths in the transcripts file, or else the files
+        beside the emissions.
     image : path, PIL.Image.Image or array_like, optional
-        The line that the frames run along, from edge to edge. For a batch, one for each item.
+        The line that an OCR model read. For a batch, as `audio`.
+    padded_width : int, optional
+        The width, in the image's own pixels, to which the model's input was padded on the right.
+        PaddleOCR's padding is recognised without it.
     sample_rate : int
         That of samples which come without one.
     input_lengths, target_lengths : array_like of int, optional
@@ -71,19 +83,30 @@ def debug_ctc(
     >>> view.accept().examined.text
     'He was not an ill disposed young man.'
     """
-    text, encoding = read_text_file(transcript)
-    sources = sources_of(
+    is_batch = is_folder(emissions) or isinstance(emissions, Mapping)
+    text_file = None
+    if isinstance(transcript, PathLike) and not is_batch:
+        text_file = read_text_file(Path(transcript))
+    batch = read_batch(
         emissions,
-        text,
+        text_file.text if text_file else transcript,
         names=names,
         vocab=vocab,
-        audio=audio,
         blank=blank,
         frame_seconds=frame_seconds,
-        sample_rate=sample_rate,
         input_lengths=input_lengths,
         target_lengths=target_lengths,
         spoken=spoken,
+        ignore=ignore,
         strict=strict,
     )
-    return Debugger(with_images(sources, image, encoding))
+    sources = list(batch.sources)
+    batch = replace(batch, names=[source.name for source in sources])
+    recordings, images = media_of(batch, "audio", audio), media_of(batch, "image", image)
+    if input_lengths is not None and getattr(image, "ndim", 0) > 2 and images[0] is not image:
+        images = unpadded_images(image, sources)
+    sources = timed_by_padded_audio(sources, recordings, sample_rate)
+    items = zip(sources, recordings, images, strict=True)
+    return Debugger(
+        [Given(*item, sample_rate, padded_width) for item in items], batch.file or text_file
+    )

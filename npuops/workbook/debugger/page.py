@@ -1,26 +1,27 @@
 """The debugger as one HTML file, which holds every answer that Python would have given."""
 
 import base64
+import hashlib
 import html
 import zlib
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from string import Template
 
 from ...ctc import Edit
 from ...ctc.io.subtitles import cues
+from .corrections import Corrections
 from .examined import Examined
-from .given import Given
 from .parts import all_parts, part_of
-from .scene import View, opening_view, scene_of
+from .scene import Scene, View, opening_view, scene_of, suspect_of
 from .wire import RULES, asset, module, packed
 
 MOST_PAGE_ITEMS = 100
-MOST_SAMPLES = 150_000_000  # Two and a half hours at 16 kHz, and a page of some 300 MB.
+MOST_SAMPLES = 200_000_000  # Three and a half hours at 16 kHz, or one at 48 kHz.
 MOST_FRAMES = 1_000_000
+_LOSSLESS_SECONDS = 120  # Any more sound is compressed with loss.
 _ROUNDING = 1e-6  # Frames, from a cue's seconds.
-_QUICKEST = 1  # zlib's level. Higher ones take thrice the time for a few percent.
 
 
 @dataclass(frozen=True)
@@ -35,23 +36,49 @@ class _Cue:
 
 
 def page_of(
-    title: str, items: Iterable[tuple[int, Given, Examined]], view: View, table: object
+    title: str, corrections: Corrections, examine: Callable[[int], Examined], first: int, view: View
 ) -> str:
-    """The page's text. It opens on the first item, at `view`, and loads nothing from anywhere."""
+    """Return the HTML of a page that opens on one item, at `view`, and loads nothing."""
+    drafts = [history[-1] for history in corrections.drafts]
+    # Items that cannot be aligned come first, and must not crowd out all the others.
+    problems = [n for n in corrections.order if drafts[n].row.problem]
+    worst = problems[: MOST_PAGE_ITEMS // 2] + corrections.order[len(problems) :] + problems
     stored: list[str] = []
-    samples = frames = 0
-    for number, given, item in items:
+    held: set[int] = set()
+    samples, frames, seconds = 0, 0, 0.0
+    for number in list(dict.fromkeys([first, *worst[:MOST_PAGE_ITEMS]])):
+        item = examine(number)
         samples += len(item.audio.samples) if item.audio else 0
+        seconds += item.audio.seconds if item.audio else 0
         frames += item.frames
         if samples > MOST_SAMPLES or frames > MOST_FRAMES:
+            if held:
+                break
             raise ValueError(
-                f"a page holds {MOST_SAMPLES:,} samples and {MOST_FRAMES:,} frames, and this one "
-                f"would hold at least {samples:,} and {frames:,}; resample to 16 kHz, or split it"
+                f"a page holds {MOST_SAMPLES:,} samples and {MOST_FRAMES:,} frames, and this item "
+                f"has {samples:,} and {frames:,}; resample to 16 kHz, or split it"
             )
-        opening = opening_view(item, view.layer) if stored else view
-        if not stored:
-            stored.append(_element("start", {"item": number, "table": table, "rules": RULES}))
-        stored += _elements(number, given, item, opening)
+        opening = view if number == first else opening_view(item, view.layer)
+        stored += _elements(number, item, opening, seconds <= _LOSSLESS_SECONDS)
+        held.add(number)
+
+    table, drafts = corrections.table(), [history[-1] for history in corrections.drafts]
+    if table and len(held) < len(drafts):
+        table["caption"] += f". This page shows the worst {len(held)}"
+        table["rows"] = [row | {"hidden": row["index"] not in held} for row in table["rows"]]
+        # A group is accepted in every item, so its other members need their texts and suspects.
+        for number in sorted({n for group in table["groups"] for n, _ in group["members"]} - held):
+            text = drafts[number].text
+            suspects = [suspect_of(edit, text) for edit in drafts[number].suspects]
+            stored.append(_element(str(number), {"scene": Scene("", [], [], text, [], suspects)}))
+    # The browser keeps the edits that are made on the page under this key.
+    contents = [
+        (draft.row.name, draft.text, [e.change for e in draft.suspects]) for draft in drafts
+    ]
+    key = hashlib.sha256(packed([contents, sorted(held)])).hexdigest()
+    file = corrections.file_for_browser()
+    start = {"item": first, "table": table, "rules": RULES, "file": file, "key": key}
+    stored.append(_element("start", start))
     return Template(asset("page.html")).substitute(
         title=html.escape(title),
         style=asset("debugger.css"),
@@ -61,12 +88,12 @@ def page_of(
 
 
 def _element(name: str, value: object) -> str:
-    """Base64 has no character that HTML acts on, so a user's text stays text."""
-    data = base64.b64encode(zlib.compress(packed(value), _QUICKEST)).decode()
+    """Store a value in the page. Base64 has no character that HTML acts on, so text stays text."""
+    data = base64.b64encode(zlib.compress(packed(value))).decode()
     return f'<script type="application/octet-stream" id="{name}">{data}</script>'
 
 
-def _elements(number: int, given: Given, item: Examined, view: View) -> Iterator[str]:
+def _elements(number: int, item: Examined, view: View, lossless: bool) -> Iterator[str]:
     timed = not item.problem and item.alignment.frame_seconds
     scene = scene_of(item)
     suspects = [
@@ -76,12 +103,11 @@ def _elements(number: int, given: Given, item: Examined, view: View) -> Iterator
     whole = {
         "scene": vars(scene) | {"suspects": suspects},
         "view": view,
-        "encoding": given.encoding,
         "cues": _cues(item) if timed else [],
     }
     yield _element(str(number), whole)
     for name in all_parts(item):
-        yield _element(f"{number}/{name}", part_of(item, name))
+        yield _element(f"{number}/{name}", part_of(item, name, lossless))
 
 
 def _cues(item: Examined) -> list[_Cue]:
@@ -102,7 +128,7 @@ def _cues(item: Examined) -> list[_Cue]:
 
 
 def _passage_cues(item: Examined, edit: Edit) -> list[_Cue] | None:
-    """The cues that an untranscribed passage gets if its edit is accepted. None for other edits."""
+    """Return the cues that an untranscribed passage gets if its edit is accepted, or None."""
     alignment, source = item.alignment, item.source
     spans = [s for s in alignment.untranscribed if s.start < edit.end and edit.start < s.end]
     if not spans or source is None:
@@ -110,7 +136,7 @@ def _passage_cues(item: Examined, edit: Edit) -> list[_Cue] | None:
     start, end = spans[0].start, spans[-1].end
     own = replace(source, emissions=alignment.log_probs[start:end], blank=alignment.blank)
     try:
-        found = cues(own.aligned(edit.change.text, progress=False))
+        found = cues(own.aligned(edit.change.text))
     except ValueError:  # The change takes in a neighbour, for which these frames have no room.
         return None
     offset = start * (alignment.frame_seconds or 1)

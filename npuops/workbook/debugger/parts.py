@@ -21,6 +21,10 @@ MOST_CLASSES = 20  # Rows of the emissions' heat map.
 DISPUTED_WEIGHT = 100  # For a row, a frame counts so many times if the path and the model differ.
 LEAST_PROBABILITY = 0.01  # A class that has less in all the frames in view gets no row.
 
+_FLAC = {"format": "FLAC", "subtype": "PCM_16"}
+# A fifth of the size. Opus is smaller still, but takes twelve times as long to encode.
+_VORBIS = {"format": "OGG", "subtype": "VORBIS", "compression_level": 0.9}
+_LOSSY_RATE = 16_000
 _CANDIDATES = 6  # Classes a frame, beside the path's.
 _WHOLE_CELLS = 2**22  # A lattice up to this size is computed once, exactly.
 _MARGIN = 100  # Frames to either side of a part of a larger one.
@@ -70,7 +74,7 @@ class Cells:
 class Sound:
     """Some seconds of sound, which times `peak` fill the waveform's strip."""
 
-    flac: bytes
+    encoded: bytes
     rate: int
     peak: float
 
@@ -78,11 +82,11 @@ class Sound:
 Part = Classes | Cells | Sound
 
 
-def part_of(item: Examined, name: str) -> Part:
-    """The part with a name such as "alpha/3" or "sound/0"."""
+def part_of(item: Examined, name: str, lossless: bool = True) -> Part:
+    """Compute the part with a name such as "alpha/3" or "sound/0"."""
     kind, _, number = name.partition("/")
     if kind == "sound" and item.audio:
-        return _sound(item.audio, int(number))
+        return _sound(item.audio, int(number), lossless)
     start = int(number) * PART_FRAMES
     frames = range(start, min(start + PART_FRAMES, item.frames))
     if kind == "emissions":
@@ -91,7 +95,7 @@ def part_of(item: Examined, name: str) -> Part:
 
 
 def all_parts(item: Examined) -> list[str]:
-    """The names of all of an item's parts, those of one stretch together."""
+    """List the names of all of an item's parts, those of the same frames together."""
     kinds = ["emissions"] if item.problem else list(LAYERS)
     names = [f"{kind}/{n}" for n in range(math.ceil(item.frames / PART_FRAMES)) for kind in kinds]
     if item.audio:
@@ -100,7 +104,7 @@ def all_parts(item: Examined) -> list[str]:
 
 
 def parts_in(item: Examined, view: View) -> list[str]:
-    """The names of the parts that a view draws its cells from."""
+    """List the parts that a view draws its cells from."""
     if not item.frames or view.span > MOST_CELL_FRAMES:
         return []
     kinds = ["emissions"] if item.problem else dict.fromkeys(["emissions", view.layer])
@@ -108,17 +112,21 @@ def parts_in(item: Examined, view: View) -> list[str]:
     return [f"{kind}/{n}" for n in numbers for kind in kinds]
 
 
-def _sound(audio: Audio, number: int) -> Sound:
+def _sound(audio: Audio, number: int, lossless: bool) -> Sound:
     samples = audio.between(number * PART_SECONDS, (number + 1) * PART_SECONDS)
     scale = max(audio.peak, 1)  # A model's normalised input goes beyond 1.
     samples = np.nan_to_num(samples / scale).clip(-1, 1)
     out = io.BytesIO()
-    soundfile.write(out, samples, audio.rate, format="FLAC", subtype="PCM_16")
-    return Sound(out.getvalue(), audio.rate, audio.peak / scale)
+    rate = audio.rate if lossless else min(audio.rate, _LOSSY_RATE)
+    if rate < audio.rate:  # Resample, by cutting off the spectrum.
+        count = max(1, round(len(samples) * rate / audio.rate))
+        samples = np.fft.irfft(np.fft.rfft(samples), count) * count / len(samples)
+    soundfile.write(out, samples, rate, **(_FLAC if lossless else _VORBIS))
+    return Sound(out.getvalue(), rate, audio.peak / scale)
 
 
 def classes_of(alignment: Alignment, frames: range) -> Classes:
-    """The classes that matter in some frames."""
+    """Return the likeliest classes of some frames."""
     scores = alignment.log_probs[frames.start : frames.stop]
     count = min(_CANDIDATES, scores.shape[1])
     top = np.sort(np.argpartition(-scores, count - 1)[:, :count])
@@ -129,7 +137,7 @@ def classes_of(alignment: Alignment, frames: range) -> Classes:
 
 
 def cells_of(alignment: Alignment, frames: range, layer: str) -> Cells:
-    """One layer of the lattice in some frames, in a band along the best path."""
+    """Return one layer of the lattice in some frames, in a band along the best path."""
     labels, length = alignment.transcript.labels, len(alignment.path)
     count = 2 * len(labels) + 1
     width = min(count, max(_NARROWEST_BAND, min(_BAND_CELLS // length, _WIDEST_BAND)))
@@ -163,7 +171,7 @@ def _band(values: Array, columns: Array, outside: float) -> Array:
 
 @lru_cache(maxsize=1)
 def _lattice_of(alignment: Alignment, start: int, stop: int) -> tuple[Lattice, int]:
-    """The lattice of some frames, between the best path's states there, and its first state."""
+    """Return some frames' lattice, between the best path's states there, and its first state."""
     labels, states = alignment.transcript.labels, alignment.states
     first, last = states[start] // 2, (states[stop - 1] + 1) // 2
     found = lattice(alignment.scores[start:stop], labels[first:last], blank=alignment.blank)
@@ -171,7 +179,7 @@ def _lattice_of(alignment: Alignment, start: int, stop: int) -> tuple[Lattice, i
 
 
 def _reachable(labels: Array, length: int, frames: range, states: Array) -> Array:
-    """Where a path can be at all: late enough to have come there, and early enough to finish."""
+    """Mark the cells that a path can reach, and from which it can still finish."""
 
     def earliest(labels: Array) -> Array:
         repeats = np.r_[0, (labels[1:] == labels[:-1]).cumsum()][: len(labels)]

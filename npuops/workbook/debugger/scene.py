@@ -1,4 +1,4 @@
-"""What there is to see of a whole item: its words, its suspects, and a few numbers a frame.
+"""What is drawn for a whole item: its words, its suspects, and a few numbers for each frame.
 
 Places in time are frames, and places in the text are characters. What is too large to hold for
 a whole hour is in `parts`.
@@ -16,7 +16,6 @@ from PIL import Image
 
 from ..._util.audio import Audio
 from ..._util.dtypes import Array
-from ..._util.report import shortened
 from ...ctc import Alignment, Edit, Span
 from ..look import signs, window_around
 from .examined import Examined
@@ -27,9 +26,8 @@ FEWEST_FRAMES = 5
 # A model marks a letter with a spike, so the sound begins before it and rings on after it.
 _LEAD_SECONDS, _TAIL_SECONDS = 0.06, 0.5
 _CONTEXT_SECONDS = 1.0  # Played on each side of the place where a passage was not read.
-_MOST_SHOWN = 80  # Characters of an edit.
 
-Stretch = tuple[float, float]
+Interval = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class View:
     suspect: int | None = None  # The one that is selected.
 
     def around(self, frame: int, span: float, frames: int) -> "View":
-        """With the cursor at a frame, and `span` frames around it."""
+        """Put the cursor at a frame, with `span` frames in view around it."""
         window = window_around(frame, max(round(span), FEWEST_FRAMES), frames)
         return replace(self, start=window.start, span=len(window), frame=frame)
 
@@ -65,12 +63,12 @@ class Word:
     mark: Literal["", "unread", "unchecked", "missing"]
     tip: str
     suspect: int | None = None
-    sound: Stretch | None = None
+    sound: Interval | None = None
 
 
 @dataclass(frozen=True)
 class Suspect:
-    """An edit on offer."""
+    """A suggested edit."""
 
     verdict: str
     old: str
@@ -78,7 +76,7 @@ class Suspect:
     gain: str
     start: int
     end: int
-    sound: Stretch | None
+    sound: Interval | None
     change: tuple[int, int, str]
 
 
@@ -119,7 +117,7 @@ def scene_of(item: Examined) -> Scene:
     if item.source is None:
         return scene
     alignment = item.alignment
-    strips = strips_of(alignment, item.audio, item.image, aligned=not item.problem)
+    strips = _strips(item)
     if item.problem:
         return replace(scene, strips=strips)
 
@@ -131,7 +129,7 @@ def scene_of(item: Examined) -> Scene:
         words.insert(bisect_left(words, word.text_start, key=lambda w: w.text_start), word)
 
     sound_of = _sounds(words, alignment) if item.audio else lambda start, end: None
-    suspects = [_suspect(e, item.text, sound_of(e.start, e.end)) for e in item.suspects]
+    suspects = [suspect_of(e, item.text, sound_of(e.start, e.end)) for e in item.suspects]
     for word in words:
         if word.suspect is not None and item.suspects[word.suspect].count <= 1:
             word.sound = suspects[word.suspect].sound  # A wrong word sits on a part of the speech.
@@ -141,23 +139,18 @@ def scene_of(item: Examined) -> Scene:
 
 
 def signs_of(alignment: Alignment, *labels: Array) -> dict[int, str]:
-    """The sign of the blank, and of each class in some arrays."""
+    """Return the symbol that is drawn for the blank, and for each class in some arrays."""
     used = np.bincount(np.concatenate([[alignment.blank], *map(np.ravel, labels)]))
     classes = np.flatnonzero(used).tolist()
     return dict(zip(classes, signs(alignment.vocabulary, classes), strict=True))
 
 
-def strips_of(
-    alignment: Alignment,
-    audio: Audio | None = None,
-    image: Image.Image | None = None,
-    aligned: bool = True,
-) -> Strips:
-    """The strips of an alignment."""
+def _strips(item: Examined) -> Strips:
+    alignment, audio, image = item.alignment, item.audio, item.image
     greedy, labels = alignment.emissions.best, alignment.transcript.labels
     seconds, small = alignment.frame_seconds, np.min_scalar_type(alignment.scores.shape[1])
     return Strips(
-        aligned=aligned,
+        aligned=not item.problem,
         frame_seconds=seconds,
         blank=int(alignment.blank),
         signs=signs_of(alignment, greedy, labels),
@@ -191,7 +184,7 @@ def _loudness(audio: Audio, frames: int, seconds: float) -> Array:
 
 
 def written_words(alignment: Alignment) -> list[Word]:
-    """The words of the text, not yet with their suspects and sounds."""
+    """Return the words of the text, without their suspects and sounds."""
     places = alignment.transcript.words.tolist()
     return [_written(span, *place) for span, place in zip(alignment.words, places, strict=True)]
 
@@ -201,13 +194,12 @@ def _written(span: Span, text_start: int, text_end: int) -> Word:
     if not span.spoken:
         return Word(*place, "unread", "not spoken")
     if span.heard is not None:
-        heard = shortened(span.heard, _MOST_SHOWN) or "nothing"
-        return Word(*place, "unchecked", f"not checked; the model heard {heard}")
+        return Word(*place, "unchecked", f"not checked; the model heard {span.heard or 'nothing'}")
     return Word(*place, "", f"confidence {span.confidence:.2f}, regret {span.regret:.1f}")
 
 
 def _missing_words(alignment: Alignment, edits: Sequence[Edit], written: list[Word]) -> list[Word]:
-    """The untranscribed passages, and the words that an edit would insert."""
+    """Return the untranscribed passages, and the words that an edit would insert."""
     heard: dict[tuple[int, int], tuple[str, int | None]] = {}
     for span in alignment.untranscribed:
         over = (n for n, e in enumerate(edits) if e.start < span.end and span.start < e.end)
@@ -225,18 +217,17 @@ def _missing_words(alignment: Alignment, edits: Sequence[Edit], written: list[Wo
         latest = written[after].text_start if after < len(written) else earliest
         place = earliest if suspect is None else edits[suspect].change.start
         place = min(max(place, earliest), latest)
-        text = shortened(text, _MOST_SHOWN)
         missing.append(Word(text, place, place, start, end, "missing", "not in the text", suspect))
     return missing
 
 
-def _sounds(words: list[Word], alignment: Alignment) -> Callable[[int, int], Stretch | None]:
-    """A function from some frames to the stretch that lets them be heard, and no other word."""
+def _sounds(words: list[Word], alignment: Alignment) -> Callable[[int, int], Interval | None]:
+    """Return a function that widens some frames into an interval to play, up to the next word."""
     seconds, frames = alignment.frame_seconds or 1, len(alignment.path)
     lead, tail, context = (s / seconds for s in (_LEAD_SECONDS, _TAIL_SECONDS, _CONTEXT_SECONDS))
     starts = [*sorted(word.start for word in words if word.mark != "unread"), frames]
 
-    def sound_of(start: int, end: int) -> Stretch:
+    def sound_of(start: int, end: int) -> Interval:
         if start == end:
             return max(0, start - context), min(frames, end + context)
         return max(0, start - lead), min(starts[bisect_left(starts, end)], end + tail)
@@ -244,15 +235,24 @@ def _sounds(words: list[Word], alignment: Alignment) -> Callable[[int, int], Str
     return sound_of
 
 
-def _suspect(edit: Edit, text: str, sound: Stretch | None) -> Suspect:
-    old, new = shortened(edit.old, _MOST_SHOWN), shortened(edit.new, _MOST_SHOWN)
-    gain = f"{edit.gain:.1f} nats"
-    change = _narrowed(text, *edit.change)
-    return Suspect(edit.verdict, old, new, gain, edit.start, edit.end, sound, change)
+def suspect_of(edit: Edit, text: str, sound: Interval | None = None) -> Suspect:
+    """Describe an edit of a text for the browser."""
+    gain, change = f"{edit.gain:.1f} nats", _narrowed(text, *edit.change)
+    return Suspect(edit.verdict, edit.old, edit.new, gain, edit.start, edit.end, sound, change)
+
+
+def in_full(edit: Edit) -> str:
+    """Format an edit with its verdict, and with every word that accepting it would write."""
+    change = (
+        f"{edit.old} -> {edit.new}"
+        if edit.kind == "replace"
+        else f"{edit.kind} {edit.old}{edit.new}"
+    )
+    return f"{edit.verdict}: {change}, {edit.gain:.1f} nats"
 
 
 def _narrowed(text: str, start: int, end: int, typed: str) -> tuple[int, int, str]:
-    """A change without the neighbours' punctuation, which it only writes again."""
+    """Trim from a change the punctuation that it would only write again."""
     while start < end and typed[:1] == text[start] and not typed[0].isalnum():
         start, typed = start + 1, typed[1:]
     while start < end and typed[-1:] == text[end - 1] and not typed[-1].isalnum():
@@ -261,7 +261,7 @@ def _narrowed(text: str, start: int, end: int, typed: str) -> tuple[int, int, st
 
 
 def opening_view(item: Examined, layer: str) -> View:
-    """A view of the worst suspect, or else of the first word."""
+    """Return a view of the worst suspect, or else of the first word."""
     if not item.frames:
         return View(layer=layer)
     if item.suspects:

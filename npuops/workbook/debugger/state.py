@@ -1,40 +1,32 @@
-"""The debugger itself: the item in view, the edits made to each item, and where they are saved."""
+"""The debugger itself: the item in view, and what the user can do with it."""
 
 import base64
+import re
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from ..._util.files import write_whole
+from ..._util.files import TextFile, write_whole
 from ..._util.report import plural
-from ...ctc import Alignment, Corpus, CorpusItem, Edit
-from ...ctc.corpus import review_sources
+from ...ctc import Alignment, Confusion, Corpus, Edit
 from ...ctc.io.export import FORMATS
-from ...ctc.text.transcript import as_text_or_row
+from ...ctc.io.transcripts_file import TranscriptsFile
 from ..still import display_with_still
-from .examined import Examined, examine, realigned
-from .given import Given, with_line_ends_of
-from .page import MOST_PAGE_ITEMS, page_of
+from .corrections import Corrections
+from .examined import Examined, Given, examine, realigned
+from .page import page_of
 from .parts import LAYERS, part_of, parts_in
 from .picture import picture_of
-from .scene import View, opening_view, scene_of, view_of_suspect
+from .scene import View, in_full, opening_view, scene_of, view_of_suspect
 from .widget import DebuggerWidget
-from .wire import RULES, packed, table_of
+from .wire import RULES, packed
 
-_MOST_PRINTED = 3  # Suspects.
-
-
-@dataclass(frozen=True)
-class _Draft:
-    """What the user has made of an item. `transcript` is None while it is as it was given."""
-
-    transcript: str | list[int] | None = None
-    dismissed: tuple[Edit, ...] = ()
-    left_at: View | None = None  # Where the user was when the next draft was made.
+_MAX_PRINTED = 3  # Suspects.
+_STILL = "This is a still picture of the debugger. Run the cell to use it."
 
 
 class Debugger:
@@ -61,21 +53,22 @@ class Debugger:
     'He was not an ill disposed young man.'
     """
 
-    def __init__(self, items: Sequence[Given], alignment: Alignment | None = None) -> None:
+    def __init__(
+        self,
+        items: Sequence[Given],
+        file: TranscriptsFile | TextFile | None = None,
+        alignment: Alignment | None = None,
+    ) -> None:
         if not items:
             raise ValueError("the batch is empty; pass at least one item")
         self._items, self._lock = items, threading.RLock()  # Requests may come on another thread.
-        self._drafts = [[_Draft()] for _ in items]
-        self._ranked: list[CorpusItem] = []
-        if len(items) > 1:
-            silent = (replace(item.source, audio=None) for item in items)
-            self._ranked = list(review_sources(silent, len(items)).items)
-        self.item = self._ranked[0].index if self._ranked else 0
-        self.examined = examine(items[self.item], alignment=alignment)
-        if len(items) == 1 and self.examined.error:
-            raise self.examined.error
-        self.view = opening_view(self.examined, View().layer)
-        self._revision = 0  # Counts the scenes shown, so that a request can say which one it saw.
+        self._corrections = Corrections([item.source for item in items], file)
+        self._revision = -1  # Numbers the scenes, so that a request can say which one it saw.
+        self.item = self._corrections.order[0]
+        examined = examine(items[self.item], alignment=alignment)
+        if examined.errors and not self._corrections.is_corpus:
+            raise examined.errors[0]
+        self._show(examined, opening_view(examined, View().layer))
 
     @property
     def problem(self) -> str | None:
@@ -87,6 +80,21 @@ class Debugger:
         """The edit that `accept` would make: the selected one, or else the worst."""
         suspects = self.examined.suspects
         return suspects[self.view.suspect or 0] if suspects else None
+
+    @property
+    def transcripts(self) -> dict[str, str]:
+        """The text of every item as it stands, by name."""
+        return self._corrections.transcripts()
+
+    @property
+    def corpus(self) -> Corpus:
+        """A batch's review, with the texts as they stand."""
+        return self._corrections.corpus
+
+    @property
+    def confusions(self) -> tuple[Confusion, ...]:
+        """The suspects of all items, in groups that make the same change, the largest first."""
+        return self._corrections.confusions
 
     @property
     def png(self) -> bytes:
@@ -122,51 +130,48 @@ class Debugger:
         """
         if layer is not None and layer not in LAYERS:
             raise ValueError(f"there is no layer {layer!r}; use {', '.join(LAYERS)}")
+        if not isinstance(text, str | None):
+            raise TypeError(f"text is a {type(text).__name__}; pass a string")
         with self._lock:
             if item is not None:
                 self._open(self._number_of(item))
-            if text is not None:
-                self._rewrite(text)
+            if text is not None and text != self.examined.text:
+                self._revise(text)
             self._look(replace(self._moved(frame, zoom), layer=layer or self.view.layer))
         return self
 
     def next_suspect(self) -> Self:
-        """Select the next worst suspect, or the worst if none is selected."""
+        """Select the next suspect. After an item's last, go on to the next item that has any."""
         with self._lock:
-            if count := len(self.examined.suspects):
-                number = 0 if self.view.suspect is None else (self.view.suspect + 1) % count
+            number = 0 if self.view.suspect is None else self.view.suspect + 1
+            if number >= len(self.examined.suspects):
+                order, number = self._corrections.order, 0
+                place = order.index(self.item) + 1
+                for index in order[place:] + order[:place]:
+                    if self._corrections.drafts[index][-1].suspects:
+                        self._open(index)
+                        if self.examined.suspects:  # A closer look may leave it none.
+                            break
+            if self.examined.suspects:
                 self._look(view_of_suspect(self.examined, self.view, number))
         return self
 
-    def accept(self) -> Self:
-        """Make the edit of `suspect`, realign, and select the next one."""
-        with self._lock:
-            if self.suspect:
-                self._rewrite(self.examined.review.apply(self.suspect), self.view.suspect or 0)
-        return self
+    def accept(self, group: Confusion | None = None) -> Self:
+        """Make the edit of `suspect`, or all edits of one of the `confusions`, and realign."""
+        return self._decide(True, group)
 
-    def dismiss(self) -> Self:
-        """Keep the text as it is, offer `suspect` no more, and select the next one."""
-        with self._lock:
-            if self.suspect:
-                dismissed = (*self.examined.dismissed, self.suspect)
-                draft = _Draft(self._drafts[self.item][-1].transcript, dismissed)
-                self._push(
-                    draft, replace(self.examined, dismissed=dismissed), self.view.suspect or 0
-                )
-        return self
+    def dismiss(self, group: Confusion | None = None) -> Self:
+        """Keep the text as it is, and suggest `suspect`, or one of the `confusions`, no more."""
+        return self._decide(False, group)
 
     def undo(self) -> Self:
-        """Take back this item's last edit or dismissal, and go to where it was made."""
+        """Take back this item's last edit or dismissal, with the rest of its group."""
         with self._lock:
-            drafts = self._drafts[self.item]
-            if len(drafts) > 1 and (source := self.examined.source):
-                undone, draft = drafts.pop(), drafts[-1]
-                examined = replace(self.examined, dismissed=draft.dismissed)
-                if undone.transcript != draft.transcript:
-                    given = source.transcript if draft.transcript is None else draft.transcript
-                    examined = realigned(examined, as_text_or_row(given))
-                self._show(examined, replace(draft.left_at or self.view, layer=self.view.layer))
+            self._corrections.undo(self.item)
+            view = self._corrections.drafts[self.item][-1].left_at or replace(
+                self.view, suspect=None
+            )
+            self._show(self._examine(self.item), replace(view, layer=self.view.layer))
         return self
 
     def listen(self) -> Self:
@@ -179,7 +184,7 @@ class Debugger:
         return self
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the format that the path's suffix names. A failed write keeps the old file.
+        """Write the item in view, in the format of the path's suffix.
 
         Parameters
         ----------
@@ -191,29 +196,34 @@ class Debugger:
         with self._lock:
             write_whole(path, self._file(path))
 
+    def save_transcripts(self, path: str | PathLike[str]) -> None:
+        """Write the text of every item. A failed write keeps the old file.
+
+        Parameters
+        ----------
+        path : str or path
+            If the transcripts came from a file, this gets that file with only the texts changed.
+            Otherwise it gets ids and texts: .jsonl, .json, .csv or .tsv, or else Kaldi's text.
+        """
+        with self._lock:
+            self._corrections.save(Path(path))
+
     def _file(self, path: Path) -> bytes:
         suffix = path.suffix.lower()
         if suffix == ".png":
             return self.png
         if suffix == ".html":
-            return self._page(path.stem).encode()
+            return page_of(
+                path.stem, self._corrections, self._examine, self.item, self.view
+            ).encode()
         if suffix not in (".txt", *FORMATS):
             known = ", ".join([".txt", ".png", ".html", *FORMATS])
             raise ValueError(f"{path.name} has no known suffix; use {known}")
-        if suffix == ".txt" and self.examined.source:
-            return self._items[self.item].encoded(self.examined.text)
+        if suffix == ".txt":
+            return self._corrections.text_file.encoded(self.examined.text)
         if self.problem:
             raise ValueError(f"there is no alignment to save. {self.problem}")
         return FORMATS[suffix](self.examined.alignment, path.stem).encode()
-
-    def _page(self, title: str) -> str:
-        worst = {row.index for row in self._ranked[:MOST_PAGE_ITEMS]}
-        rows = [row for row in self._ranked if row.index in worst or row.index == self.item]
-        others = (row.index for row in rows if row.index != self.item)
-        items = (
-            (number, self._items[number], self._examine(number)) for number in (self.item, *others)
-        )
-        return page_of(title, items, self.view, self._table(rows))
 
     def _number_of(self, item: int | str) -> int:
         names = [given.source.name for given in self._items]
@@ -224,10 +234,19 @@ class Debugger:
         return names.index(item) if isinstance(item, str) else int(item)
 
     def _examine(self, number: int) -> Examined:
-        if number == self.item:
-            return self.examined
-        draft = self._drafts[number][-1]
-        return replace(examine(self._items[number], draft.transcript), dismissed=draft.dismissed)
+        """Examine an item's last draft."""
+        draft = self._corrections.drafts[number][-1]
+        if number != self.item:
+            examined = examine(self._items[number], self._corrections.edited_text(number))
+        elif draft.text != self.examined.text:
+            examined = realigned(
+                self.examined, draft.text, self._corrections.edited_text(number) is None
+            )
+        else:
+            examined = self.examined
+        examined = replace(examined, dismissed=draft.dismissed)
+        self._corrections.update(number, text=examined.text, suspects=examined.suspects)
+        return examined
 
     def _open(self, number: int) -> None:
         if number != self.item:
@@ -244,70 +263,56 @@ class Debugger:
             view = replace(view, frame=frame, suspect=next(here, None))
         return view.around(view.frame, view.span if zoom is None else int(zoom), item.frames)
 
-    def _rewrite(self, text: str, next_suspect: int | None = None) -> None:
-        if not isinstance(text, str):
-            raise TypeError(f"text is a {type(text).__name__}; pass a string")
-        before, words = self.examined, text.split()
-        if text != before.text:
-            ids = before.source and before.source.vocab is None and all(map(str.isdecimal, words))
-            transcript = [*map(int, words)] if ids else text
-            self._push(
-                _Draft(transcript, before.dismissed), realigned(before, transcript), next_suspect
-            )
+    def _decide(self, accepted: bool, group: Confusion | None) -> Self:
+        with self._lock:
+            if group:
+                self._corrections.update(self.item, left_at=self.view)
+                self._corrections.decide(accepted, group, self.item)
+                self._show_draft(0)
+            elif self.suspect and accepted:
+                self._revise(self.examined.review.apply(self.suspect), (), self.view.suspect or 0)
+            elif self.suspect:
+                self._revise(self.examined.text, [self.suspect], self.view.suspect or 0)
+        return self
 
-    def _push(self, draft: _Draft, examined: Examined, next_suspect: int | None) -> None:
-        drafts, view = self._drafts[self.item], replace(self.view, suspect=None)
-        drafts[-1:] = replace(drafts[-1], left_at=self.view), draft
-        if next_suspect is not None and examined.suspects:
-            view = view_of_suspect(examined, view, next_suspect % len(examined.suspects))
+    def _revise(self, text: str, dismiss: Sequence[Edit] = (), suspect: int | None = None) -> None:
+        self._corrections.update(self.item, left_at=self.view)
+        self._corrections.add(self.item, text, dismiss)
+        self._show_draft(suspect)
+
+    def _show_draft(self, suspect: int | None) -> None:
+        """Show the item's last draft, and select the suspect that now has a certain number."""
+        examined, view = self._examine(self.item), replace(self.view, suspect=None)
+        if suspect is not None and examined.suspects:
+            view = view_of_suspect(examined, view, suspect % len(examined.suspects))
         self._show(examined, view)
 
     def _show(self, examined: Examined, view: View) -> None:
-        """Make a new scene the one in view."""
-        edited = examined.source is self.examined.source and examined.text != self.examined.text
         self.examined, self.view = examined, view
+        self._corrections.update(self.item, text=examined.text, suspects=examined.suspects)
         self._revision += 1
-        if edited and self._ranked:
-            self._review_again()
         if "widget" in vars(self):
             with self.widget.hold_sync():
-                self.widget.shown, self.widget.view = self._shown(), self._dated_view()
-                if edited:
-                    self.widget.table = packed(self._table(self._ranked))
-
-    def _review_again(self) -> None:
-        """Renew the item's row of the table, but leave it in its place."""
-        source, transcript = self.examined.source, self._drafts[self.item][-1].transcript
-        if source:
-            source = source if transcript is None else replace(source, transcript=transcript)
-            row = replace(review_sources([source], 1, progress=False).items[0], index=self.item)
-            self._ranked = [row if old.index == self.item else old for old in self._ranked]
+                self.widget.shown, self.widget.view = self._shown(), self._view_with_revision()
+                self.widget.table = packed(self._corrections.table())
 
     def _look(self, view: View) -> None:
         self.view = view
         if "widget" in vars(self):
-            self.widget.view = self._dated_view()
+            self.widget.view = self._view_with_revision()
 
-    def _dated_view(self) -> dict[str, Any]:
+    def _view_with_revision(self) -> dict[str, Any]:
         return asdict(self.view) | {"revision": self._revision}
 
-    def _table(self, rows: Sequence[CorpusItem]) -> dict[str, Any] | None:
-        if not rows:
-            return None
-        caption = str(Corpus(tuple(self._ranked)).blocks()[0])
-        if len(rows) < len(self._ranked):
-            caption += f". This page holds the worst {len(rows)}"
-        return {"caption": caption, "rows": table_of(rows)}
-
     def _shown(self) -> bytes:
-        """The scene, with the parts that its view needs, which spares a second round trip."""
+        """Pack the scene with the parts that its view needs, which saves a round trip."""
         item = self.examined
         return packed(
             {
                 "rules": RULES,
                 "revision": self._revision,
                 "item": self.item,
-                "can_undo": len(self._drafts[self.item]) > 1,
+                "can_undo": len(self._corrections.drafts[self.item]) > 1,
                 "scene": scene_of(item),
                 "parts": {name: part_of(item, name) for name in parts_in(item, self.view)},
             }
@@ -316,15 +321,22 @@ class Debugger:
     @cached_property
     def widget(self) -> DebuggerWidget:
         """The ipywidget, to put into a layout of your own."""
-        table = packed(self._table(self._ranked))
+        table, file = (
+            packed(self._corrections.table()),
+            packed(self._corrections.file_for_browser()),
+        )
         widget = DebuggerWidget(
-            self._answer, shown=self._shown(), table=table, view=self._dated_view()
+            self._answer,
+            shown=self._shown(),
+            table=table,
+            file=file,
+            view=self._view_with_revision(),
         )
         widget.observe(self._follow, "view")
         return widget
 
     def _follow(self, change: Mapping[str, Any]) -> None:
-        """Keep up with the browser's view, unless that is of a scene which has gone."""
+        """Take over the browser's view, unless it is of an older scene."""
         with self._lock:
             view = dict(change["new"])
             if view.pop("from_browser", False) and view.pop("revision") == self._revision:
@@ -346,29 +358,42 @@ class Debugger:
                     self.set(item=item)
                 case {"ask": "accept" | "dismiss" as ask, "suspect": suspect}:
                     self.view = replace(self.view, suspect=suspect)
-                    getattr(self, ask)()
+                    self._decide(ask == "accept", None)
+                case {"ask": "accept" | "dismiss" as ask, "group": name}:
+                    groups = (group for group in self.confusions if str(group) == name)
+                    if group := next(groups, None):
+                        self._decide(ask == "accept", group)
                 case {"ask": "undo"}:
                     self.undo()
                 case {"ask": "change", "change": [start, end, typed]}:
-                    self._rewrite(text[:start] + typed + text[end:])
+                    self.set(text=text[:start] + typed + text[end:])
                 case {"ask": "rewrite", "text": typed}:
-                    self._rewrite(with_line_ends_of(text, typed))
+                    self.set(text=with_line_ends_of(text, typed))
         return None
 
     def __repr__(self) -> str:
         item, lines = self.examined, []
-        if self._ranked:
+        if self._corrections.is_corpus:
             name = self._items[self.item].source.name
             lines.append(f"Item {name}, of {plural(len(self._items), 'item')}:")
         lines += item.headline, *item.warnings
-        suspects = [f"{edit.verdict}: {edit}" for edit in item.suspects[:_MOST_PRINTED]]
-        if len(item.suspects) > _MOST_PRINTED:
+        suspects = [in_full(edit) for edit in item.suspects[:_MAX_PRINTED]]
+        if len(item.suspects) > _MAX_PRINTED:
             suspects.append("...")
         return "\n".join([*lines, "; ".join(suspects)]).strip()
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
         live, _ = self.widget._repr_mimebundle_() or ({}, {})
-        return live | {"image/png": base64.b64encode(self.png).decode(), "text/plain": repr(self)}
+        still = base64.b64encode(picture_of(self.examined, self.view, _STILL)).decode()
+        return live | {"image/png": still, "text/plain": repr(self)}
 
     def _ipython_display_(self) -> None:
         display_with_still(self._repr_mimebundle_())
+
+
+def with_line_ends_of(original: str, typed: str) -> str:
+    """Restore the line ends that a browser's text box has turned into \\n."""
+    ends, lines = re.findall(r"\r\n|\r|\n", original), typed.split("\n")
+    if len(ends) != len(lines) - 1:
+        return (ends[0] if ends else "\n").join(lines)
+    return "".join(line + end for line, end in zip(lines, [*ends, ""], strict=True))

@@ -8,13 +8,13 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..._util.audio import Audio
 from ..._util.dtypes import Array
 from ..._util.report import shortened
+from ...ctc import Alignment
 from ...ctc.decode import runs
 from ...ctc.text.script import is_unspaced
 from ..look import BLUE, GREY, INK, ORANGE, RED, binned
-from .scene import Strips, Suspect, Word
+from .scene import Word, signs_of
 
 COLUMNS = 840  # Pixels along the time axis.
 
@@ -27,7 +27,7 @@ _LEAST_SIGN_PIXELS = 4.5
 
 
 def stacked(heights: Mapping[str, float]) -> tuple[Figure, dict[str, Axes]]:
-    """A figure with bare axes of some heights in inches, one below the other."""
+    """Make a figure with bare axes of some heights in inches, one below the other."""
     total = sum(heights.values()) + _GAP * len(heights) + _BOTTOM
     figure, axes, top = Figure((_WIDTH, total), _DPI, facecolor="white"), {}, total
     FigureCanvasAgg(figure)
@@ -45,7 +45,7 @@ def name_strip(ax: Axes, name: str, frames: range) -> None:
 
 
 def time_axis(ax: Axes, seconds: float | None, frames: range) -> None:
-    """Ticks under a strip: seconds if the frames' length is known, and frames if not."""
+    """Put ticks under a strip: seconds if the frames' length is known, and frames if not."""
     unit = seconds or 1
     locator = MaxNLocator(9, integer=not seconds, steps=[1, 2, 5, 10])
     ticks = np.asarray(locator.tick_values(frames.start * unit, frames.stop * unit))
@@ -55,36 +55,8 @@ def time_axis(ax: Axes, seconds: float | None, frames: range) -> None:
     ax.tick_params(color=GREY, length=2)
 
 
-def cursor(ax: Axes, frame: int) -> None:
-    """Mark the chosen frame."""
-    ax.axvline(frame + 0.5, color=INK, linewidth=0.7, linestyle=":")
-
-
-def overview(ax: Axes, length: int, suspects: Sequence[Suspect], frames: range) -> None:
-    """The whole item with its suspects, and the part that is in view."""
-    least = 3 * length / COLUMNS
-    ax.set_xlim(0, length)
-    ax.axvspan(0, length, color=_BLANK, alpha=0.3, linewidth=0)
-    marks = [(one.start, max(one.end - one.start, least)) for one in suspects]
-    colors = [ORANGE if one.verdict == "unsure" else RED for one in suspects]
-    ax.broken_barh(marks, (0.2, 0.6), facecolors=colors)
-    end = max(frames.stop, frames.start + least)
-    ax.axvspan(frames.start, end, facecolor=(BLUE, 0.15), edgecolor=BLUE, clip_on=False)
-
-
-def waveform(ax: Axes, audio: Audio, seconds: float, frames: range) -> None:
-    """The sound's envelope."""
-    ax.set_ylim(-1.05, 1.05)
-    samples = audio.between(frames.start * seconds, frames.stop * seconds)
-    if samples.size:
-        edges, highs = binned(samples, np.maximum, COLUMNS)
-        _, lows = binned(samples, np.minimum, COLUMNS)
-        times = frames.start + edges[:-1] / audio.rate / seconds
-        ax.fill_between(times, lows / audio.peak, highs / audio.peak, color=GREY, linewidth=0.4)
-
-
 def words(ax: Axes, all_words: Sequence[Word], frames: range) -> None:
-    """A box for each word in view, with its text where that fits. Suspects stand out."""
+    """Draw a box for each word in view, with its text where that fits. Suspects are orange."""
     shown = [w for w in all_words if max(w.start, frames.start) < min(w.end, frames.stop)]
     if len(shown) > _MOST_WORDS:
         note = f"{len(shown):,} words: zoom in to read them"
@@ -109,10 +81,10 @@ def words(ax: Axes, all_words: Sequence[Word], frames: range) -> None:
             ax.text(middle, 0.47, text, ha="center", va="center", size=9, parse_math=False)
 
 
-def path(ax: Axes, strips: Strips, classes: Array, differs: Array, frames: range) -> None:
-    """A class a frame: low and grey for a blank, and tall for a token, whose sign stands above."""
+def path(ax: Axes, alignment: Alignment, classes: Array, differs: Array, frames: range) -> None:
+    """Draw each frame's class: a low grey block for a blank, and a tall one for a token."""
     classes, differs = classes[frames.start : frames.stop], differs[frames.start : frames.stop]
-    edges, is_token = binned(classes != strips.blank, np.logical_or, COLUMNS)
+    edges, is_token = binned(classes != alignment.blank, np.logical_or, COLUMNS)
     _, differs = binned(differs, np.logical_or, COLUMNS)
     heights = np.where(is_token, 0.45, 0.18)
     for color, where in ((_BLANK, ~is_token), (BLUE, is_token), (ORANGE, differs)):
@@ -121,18 +93,19 @@ def path(ax: Axes, strips: Strips, classes: Array, differs: Array, frames: range
     if pixels < _LEAST_SIGN_PIXELS:
         return
     ax.vlines(frames, 0, 0.45, "white", linewidth=0.6)
+    signs = signs_of(alignment, classes)
     size, free = min(10.0, 1.15 * pixels), -np.inf
     for label, start, end in zip(*(column.tolist() for column in runs(classes)), strict=True):
-        sign, middle = strips.signs[label], frames.start + (start + end) / 2
+        sign, middle = signs[label], frames.start + (start + end) / 2
         half = len(sign) * size / pixels / 2
-        if label != strips.blank and (len(sign) == 1 or middle - half >= free):
+        if label != alignment.blank and (len(sign) == 1 or middle - half >= free):
             free = middle + half
             ax.text(middle, 0.56, sign, ha="center", size=size, color=INK, parse_math=False)
 
 
-def regret(ax: Axes, strips: Strips, frames: range) -> None:
-    """How much likelier the model's own choice is than the path's, in nats."""
-    edges, values = binned(strips.regret[frames.start : frames.stop], np.maximum, COLUMNS // 2)
+def regret(ax: Axes, alignment: Alignment, frames: range) -> None:
+    """Draw how much likelier the model's own choice is than the path's, in nats."""
+    edges, values = binned(alignment.regret[frames.start : frames.stop], np.maximum, COLUMNS // 2)
     top = max(5, 5 * np.ceil(values.max() / 5))
     ax.set_ylim(0, top)
     _bars(ax, frames.start + edges, values, RED)

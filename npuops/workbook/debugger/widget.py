@@ -1,4 +1,4 @@
-"""The debugger as an ipywidget: three traits, and a reply to each request of the browser's."""
+"""The debugger as an ipywidget: four traits, and a reply to each request of the browser's."""
 
 from collections.abc import Callable
 from typing import Any
@@ -17,6 +17,7 @@ class DebuggerWidget(anywidget.AnyWidget):
 
     shown = traitlets.Bytes().tag(sync=True)
     table = traitlets.Bytes().tag(sync=True)
+    file = traitlets.Bytes().tag(sync=True)
     view = traitlets.Dict().tag(sync=True)
 
     def __init__(self, answer: Callable[[dict[str, Any]], object], **traits: Any) -> None:

@@ -1,21 +1,17 @@
-"""What the browser is sent, and the bytes that it travels as, to the widget and into a page."""
+"""The scripts that the browser runs, and the binary format in which it gets its data."""
 
 import json
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..._util.report import shortened
-from ...ctc import CorpusItem
 from . import parts, scene
 
-_SCRIPTS = "common", "wire", "edits", "sound", "timeline", "transcript", "tips", "input", "debugger"
+_SCRIPTS = "common wire edits files sound timeline transcript tips input corpus debugger offline"
 _OWN_IMPORT = re.compile(r'^import [^;]+ from "\./\w+\.js";\n', re.MULTILINE)
 _ALIGNMENT = 4  # Bytes. A typed array has to start at a multiple of its elements' size.
-_MOST_SHOWN = 140  # Characters of an item's problem or edits, in the table.
 
 # The limits that both Python and JavaScript go by.
 RULES = {
@@ -31,17 +27,17 @@ RULES = {
 
 
 def asset(name: str) -> str:
-    """The text of one of the files that the browser runs."""
+    """Return the text of one of the files that the browser runs."""
     return (Path(__file__).parent / "browser" / name).read_text("utf-8")
 
 
 def module(host: str) -> str:
-    """The scripts end to end as one module, since neither a widget nor a page can load files."""
-    return _OWN_IMPORT.sub("", "\n".join(asset(f"{name}.js") for name in (*_SCRIPTS, host)))
+    """Join the scripts into one module, since neither a widget nor a page can load files."""
+    return _OWN_IMPORT.sub("", "\n".join(asset(f"{name}.js") for name in (*_SCRIPTS.split(), host)))
 
 
 def packed(value: object) -> bytes:
-    """The length of some JSON, that JSON, and then the arrays and bytes that it points to."""
+    """Serialise a value as the length of some JSON, that JSON, and the arrays that it points to."""
     heap = bytearray()
 
     def plain(value: Any) -> Any:
@@ -59,18 +55,3 @@ def packed(value: object) -> bytes:
     header = json.dumps(value, default=plain, allow_nan=False, separators=(",", ":")).encode()
     header += b" " * (-len(header) % _ALIGNMENT)
     return len(header).to_bytes(4, "little") + header + heap
-
-
-def table_of(items: Sequence[CorpusItem]) -> list[dict[str, Any]]:
-    """The rows to choose an item from."""
-    return [
-        {
-            "index": item.index,
-            "name": item.name,
-            "verdict": item.verdict,
-            "loss": "" if item.loss is None else f"{item.loss:.1f}",
-            "wer": "" if item.wer is None else f"{item.wer:.0%}",
-            "reason": shortened(item.problem or "; ".join(map(str, item.edits[:3])), _MOST_SHOWN),
-        }
-        for item in items
-    ]

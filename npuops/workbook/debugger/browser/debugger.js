@@ -1,7 +1,9 @@
-// The debugger's controls. A `host` stands for Python: the kernel in widget.js, or page.js.
+// The debugger's controls. A `host` stands for Python: the kernel in widget.js, or offline.js.
 
-import { clamp, clock, element, firstWhere, Rows } from "./common.js";
+import { clamp, clock, element, firstWhere, reveal, Rows } from "./common.js";
+import { CorpusPanel } from "./corpus.js";
 import { Change, edited } from "./edits.js";
+import { download, encoded, transcriptsFile } from "./files.js";
 import { listenToPointer, onKey } from "./input.js";
 import { decoded, Player } from "./sound.js";
 import { MOST_WORDS, Timeline } from "./timeline.js";
@@ -12,7 +14,7 @@ import { Parts } from "./wire.js";
 const SETTLE_MS = 150; // After the last move, Python is told of the view.
 const HELP = [
   "Click a word to hear it, and double-click it to edit it. Drag to pan, and turn the wheel to zoom.",
-  "Keys: Space plays and stops. ← → words. ↑ ↓ suspects. L listens again. A accepts, D dismisses, U undoes. " +
+  "Keys: Space plays and stops. ← → words. N or ↓ goes to the next suspect, across items, and ↑ back. L listens again. A accepts, D dismisses, U undoes. " +
     "Enter edits the word. + − 0 zoom. , . frames. [ ] items.",
   "In the text, orange is a suspect, a dashed box is speech that has no text, a struck word was not read, " +
     "and a dotted one could not be checked.",
@@ -20,8 +22,10 @@ const HELP = [
 ];
 
 export class Debugger {
-  constructor(parent, host) {
-    Object.assign(this, { host, word: null, editor: null, busy: false, pointer: null, item: null });
+  constructor(parent, host, file) {
+    Object.assign(this, { host, file, word: null, editor: null, pointer: null, item: null });
+    this.corpus = new CorpusPanel(this);
+    this.saved = new Map(); // Each item's text as it was last downloaded.
     this.player = new Player(() => this.refresh());
     this.timeline = new Timeline(this);
     this.transcript = new Transcript();
@@ -35,32 +39,18 @@ export class Debugger {
       this.hostTheme.observe(node, { attributes: true });
     this.systemTheme = matchMedia("(prefers-color-scheme: dark)");
     this.systemTheme.onchange = () => this.resized();
+    this.warnOfLoss = (event) => (this.typing || this.unsaved) && event.preventDefault();
+    addEventListener("beforeunload", this.warnOfLoss);
   }
 
   build(parent) {
     const ui = (this.ui = {}),
       add = (name, tag, ...children) => (ui[name] = element(tag, name, ...children));
     const button = (name, ...rest) => (ui[name] = this.button(name, ...rest));
-    const header = element(
-      "tr",
-      "",
-      ...["item", "verdict", "loss", "WER", "edits or problem"].map((name) =>
-        element("th", "", name),
-      ),
-    );
     this.root = element(
       "div",
       "npuops-debugger tex2jax_ignore mathjax_ignore",
-      add(
-        "batch",
-        "div",
-        add("caption", "p"),
-        add(
-          "items",
-          "div",
-          element("table", "", element("thead", "", header), add("rows", "tbody")),
-        ),
-      ),
+      this.corpus.root,
       add("headline", "p"),
       add("warnings", "div"),
       add(
@@ -70,16 +60,18 @@ export class Debugger {
         button("out", "−", "Zoom out (−)", () => this.zoom(2)),
         button("in", "+", "Zoom in (+)", () => this.zoom(0.5)),
         button("whole", "All", "Show all frames (0)", () => this.zoom(Infinity)),
+        button("next", "Next", "Go to the next suspect (N)", () => this.nextSuspect()),
         element("span", "waiting aside", "Waiting for Python…"),
         button("undo", "Undo", "Undo (U)", () => this.act({ ask: "undo" })),
         button("rewrite", "Edit text", "Edit the whole text", () => this.editAll()),
         element(
           "span",
           "group",
-          button("txt", "Save .txt", "The corrected text", () => this.save(".txt")),
-          button("srt", "Save .srt", "Subtitles", () => this.save(".srt")),
-          button("vtt", "Save .vtt", "Subtitles for the web", () => this.save(".vtt")),
+          button("txt", "Save .txt", "This item's text", () => this.saveText()),
+          button("srt", "Save .srt", "Subtitles", () => this.saveSubtitles(".srt")),
+          button("vtt", "Save .vtt", "Subtitles for the web", () => this.saveSubtitles(".vtt")),
         ),
+        button("all", "Save all transcripts", "The text of every item", () => this.saveAll()),
       ),
       add("timeline", "div", this.timeline.canvas, add("tip", "div")),
       add("layers", "div"),
@@ -94,13 +86,11 @@ export class Debugger {
       ),
     );
     ui.tools.className = ui.layers.className = "bar";
-    ui.caption.className = "aside";
     ui.undo.classList.add("apart");
     ui.tip.hidden = true;
     ui.headline.setAttribute("role", "status");
     ui.alert.setAttribute("role", "alert");
     this.suspectRows = new Rows(ui.suspects, ui.suspects);
-    this.itemRows = new Rows(ui.items, ui.rows);
 
     this.root.tabIndex = 0;
     this.root.dataset.lmSuppressShortcuts = ""; // Or JupyterLab would take A and D for its own.
@@ -112,9 +102,10 @@ export class Debugger {
     const button = Object.assign(element("button", name, text), { title, type: "button" });
     button.addEventListener("click", (event) => {
       event.stopPropagation();
-      // By the second click of a double click, another suspect's button is in this place.
-      if (event.detail < 2 || !button.closest(".suspects")) action();
-      if (event.detail || button.closest(".suspects")) this.focus(); // So that Space plays.
+      // By the second click of a double click, another row's button is in this place.
+      const inList = button.closest("li");
+      if (event.detail < 2 || !inList) action();
+      if (event.detail || inList) this.focus(); // So that Space plays.
     });
     return button;
   }
@@ -129,6 +120,7 @@ export class Debugger {
     this.observer.disconnect();
     this.hostTheme.disconnect();
     this.systemTheme.onchange = null;
+    removeEventListener("beforeunload", this.warnOfLoss);
   }
 
   // What Python says.
@@ -149,7 +141,7 @@ export class Debugger {
         });
       }
     }
-    const unsent = this.editor && !this.busy && this.isDirty ? this.editor.field.value : null;
+    const unsent = !this.busy && this.typing;
     this.closeEditor();
     Object.assign(this, {
       rules,
@@ -169,14 +161,20 @@ export class Debugger {
     ui.headline.textContent = scene.headline;
     ui.warnings.replaceChildren(...scene.warnings.map((line) => element("p", "", line)));
     ui.notes.textContent = scene.notes.join(" ");
-    ui.alert.textContent =
-      unsent === null
-        ? ""
-        : `The text was changed from Python, so your typing was not applied: ${unsent}`;
-    ui.timeline.hidden = ui.layers.hidden = ui.tools.hidden = !scene.strips;
-    this.itemRows.select(this.itemRows.items.findIndex((row) => row.index === item));
+    this.warn(
+      unsent ? `The text was changed elsewhere, so this was not applied: ${unsent.value}` : "",
+    );
+    for (const name of ["timeline", "layers", "out", "in", "whole"])
+      ui[name].hidden = !scene.strips;
+    this.corpus.select();
     if (scene.strips) this.timeline.lay();
     this.showText(scene, view);
+    if (item === this.awaited) this.selectSuspect(0);
+    this.awaited = null;
+  }
+
+  warn(message) {
+    this.ui.alert.textContent = message;
   }
 
   showText(scene, view) {
@@ -185,27 +183,6 @@ export class Debugger {
     this.transcript.show(scene);
     this.suspectRows.show(scene.suspects, (suspect, number) => this.suspectRow(suspect, number));
     this.look(view);
-  }
-
-  showTable(table) {
-    this.ui.batch.hidden = !table;
-    this.ui.caption.textContent = table?.caption ?? "";
-    this.itemRows.show(table?.rows ?? [], ({ index, name, verdict, loss, wer, reason }) => {
-      const cells = [
-        element("bdi", "", name),
-        element("span", `verdict ${verdict}`, verdict),
-        loss,
-        wer,
-        reason,
-      ];
-      const row = Object.assign(
-        element("tr", "", ...cells.map((cell) => element("td", "", cell))),
-        { title: reason },
-      );
-      row.addEventListener("click", () => this.act({ ask: "open", item: index }));
-      return row;
-    });
-    this.itemRows.select(this.itemRows.items.findIndex((row) => row.index === this.item));
   }
 
   look({ start, span, frame, layer, suspect }) {
@@ -284,9 +261,12 @@ export class Debugger {
     ui.play.hidden = !strips?.loudness;
     ui.play.textContent = this.player.run ? "Stop" : "Play";
     ui.undo.disabled = !this.canUndo;
-    ui.rewrite.hidden = !this.host.realigns;
+    // Without realignment, edits far apart would fuse all of a recording's subtitles between them.
+    ui.rewrite.hidden = !this.host.realigns && !this.file.slots && this.scene.words.length > 0;
+    ui.all.hidden = !this.file.slots;
+    ui.next.disabled = !this.scene.suspects.length && !this.corpus.nextWithSuspects();
     ui.rewrite.textContent = this.editor?.whole ? "Apply text" : "Edit text";
-    ui.srt.hidden = ui.vtt.hidden = !(strips?.aligned && strips.frame_seconds);
+    ui.srt.hidden = ui.vtt.hidden = !(strips?.aligned && strips.frame_seconds && this.host.hasCues);
     this.redraw();
   }
 
@@ -450,14 +430,22 @@ export class Debugger {
     this.selectWord(this.word === null ? next - (step < 0) : this.word + step);
   }
 
-  stepSuspect(step) {
-    const count = this.scene.suspects.length;
-    this.selectSuspect(((this.view.suspect ?? (step > 0 ? -1 : 0)) + step + count) % count);
+  /** After an item's last suspect, go on to the next item that has any. */
+  nextSuspect() {
+    const number = (this.view.suspect ?? -1) + 1,
+      row = number >= this.scene.suspects.length && this.corpus.nextWithSuspects();
+    if (!row || row.index === this.item)
+      return this.selectSuspect(number % this.scene.suspects.length);
+    this.awaited = row.index;
+    this.act({ ask: "open", item: row.index });
+  }
+
+  previousSuspect() {
+    this.selectSuspect((this.view.suspect || this.scene.suspects.length) - 1);
   }
 
   stepItem(step) {
-    const rows = this.itemRows.items,
-      row = rows[rows.findIndex(({ index }) => index === this.item) + step];
+    const row = this.corpus.list.items[this.corpus.place + step];
     if (row) this.act({ ask: "open", item: row.index });
   }
 
@@ -473,7 +461,7 @@ export class Debugger {
     this.follows = true;
     this.player.play(this.sounds, this.rules.part_seconds, start, end).catch((error) => {
       this.player.stop();
-      this.ui.alert.textContent = `Cannot play: ${error.message}`;
+      this.warn(`Cannot play: ${error.message}`);
     });
   }
 
@@ -502,13 +490,13 @@ export class Debugger {
     this.settle();
     this.busy = true;
     this.root.classList.add("busy");
-    this.ui.alert.textContent = "";
+    this.warn("");
     try {
       const reply = await this.host.ask({ ...request, revision: this.revision });
       if (fromEditor) this.closeEditor();
       return reply;
     } catch (error) {
-      this.ui.alert.textContent = error.message;
+      this.warn(error.message);
       return null;
     } finally {
       this.busy = false;
@@ -531,29 +519,64 @@ export class Debugger {
     if (this.scene === preview) this.showText(scene, view);
   }
 
-  async save(suffix) {
-    const bytes = await this.act({ ask: "file", suffix });
-    if (!bytes) return;
-    const name = this.itemRows.items.find(({ index }) => index === this.item)?.name ?? "corrected";
-    const href = URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
-    Object.assign(element("a"), { href, download: name + suffix }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  // Saving.
+
+  get name() {
+    return this.corpus.list.items[this.corpus.place]?.cells[0] ?? "corrected";
   }
 
-  get isDirty() {
-    return this.editor.field.value !== this.editor.before;
+  /** Whether there are texts that no kernel holds, and that have not been saved as they stand. */
+  get unsaved() {
+    if (this.host.realigns) return false;
+    const texts = this.corpus.table?.rows.map((row) => [row.index, row.text]) ?? [
+      [this.item, this.canUndo || !this.host.hasCues ? this.scene.text : null],
+    ];
+    return texts.some(([item, text]) => text !== null && this.saved.get(item) !== text);
+  }
+
+  saveText() {
+    if (!this.leaveEditor()) return;
+    download(encoded(this.scene.text, this.file), `${this.name}.txt`);
+    this.saved.set(this.item, this.scene.text);
+  }
+
+  saveAll() {
+    if (!this.leaveEditor()) return;
+    // An accepted edit is on the screen before Python has put it into the table.
+    const rows = this.corpus.table.rows.map((row) =>
+      this.busy && row.index === this.item ? { ...row, text: this.scene.text } : row,
+    );
+    download(transcriptsFile(this.file, rows), this.file.path);
+    for (const { index, text } of rows) this.saved.set(index, text);
+  }
+
+  async saveSubtitles(suffix) {
+    const bytes = await this.act({ ask: "file", suffix });
+    if (bytes) download(bytes, this.name + suffix);
+  }
+
+  // Typing.
+
+  /** What has been typed and not applied, and in the place of which word, or else null. */
+  get typing() {
+    const { field, before, word } = this.editor ?? {};
+    return field && field.value !== before ? { word, value: field.value } : null;
+  }
+
+  resumeTyping({ word, value }) {
+    if (word === null) this.editAll();
+    else this.editWord(word);
+    if (!this.editor) return this.warn(`This was not applied: ${value}`);
+    this.editor.field.value = value;
+    this.editor.field.dispatchEvent(new Event("input"));
   }
 
   /** Put a field in the place of an element. `request` gives the request for what was typed. */
-  openEditor(field, text, replaced, request) {
+  openEditor(field, text, word, request) {
+    const replaced = word === null ? this.transcript.pane : this.transcript.spans[word];
+    field.addEventListener("input", () => this.host.keep?.(this.typing));
     Object.assign(field, { value: text, dir: "auto", spellcheck: false });
-    this.editor = {
-      field,
-      replaced,
-      request,
-      before: field.value,
-      whole: field.tagName === "TEXTAREA",
-    };
+    this.editor = { field, replaced, request, word, before: field.value, whole: word === null };
     replaced.after(field);
     replaced.hidden = true;
     this.refresh();
@@ -568,7 +591,7 @@ export class Debugger {
     const fit = () => (field.style.width = `${Math.max(3, 0.65 * field.value.length + 2)}em`);
     field.setAttribute("aria-label", "The word");
     field.addEventListener("input", fit);
-    this.openEditor(field, word.text, this.transcript.spans[index], (typed) => {
+    this.openEditor(field, word.text, index, (typed) => {
       const isSpace = (at) => this.transcript.characters[at] === " ";
       // A word that is deleted takes one of its spaces with it.
       const change = typed
@@ -589,10 +612,7 @@ export class Debugger {
     const field = element("textarea"),
       word = this.scene.words[this.word];
     field.setAttribute("aria-label", "The whole text");
-    this.openEditor(field, this.scene.text, this.transcript.pane, (text) => ({
-      ask: "rewrite",
-      text,
-    }));
+    this.openEditor(field, this.scene.text, null, (text) => ({ ask: "rewrite", text }));
     const caret = this.transcript.between(0, word?.text_start ?? 0).replaceAll("\r\n", "\n").length;
     field.setSelectionRange(caret, caret);
     field.blur();
@@ -600,14 +620,16 @@ export class Debugger {
   }
 
   applyEditor() {
-    if (this.isDirty) this.act(this.editor.request(this.editor.field.value), true);
+    if (this.typing) this.act(this.editor.request(this.editor.field.value), true);
     else this.closeEditor();
   }
 
   /** Close the editor unless that would lose typing. Return whether it is closed. */
   leaveEditor() {
-    if (this.editor && this.isDirty) {
-      this.ui.alert.textContent = `First apply your typing with ${this.editor.whole ? "Ctrl+Enter" : "Enter"}, or discard it with Esc.`;
+    if (this.typing) {
+      this.warn(
+        `First apply your typing with ${this.editor.whole ? "Ctrl+Enter" : "Enter"}, or discard it with Esc.`,
+      );
       this.focus();
     } else this.closeEditor();
     return !this.editor;
@@ -618,10 +640,11 @@ export class Debugger {
     const { field, replaced } = this.editor,
       focused = field.matches(":focus");
     this.editor = null;
+    this.host.keep?.();
     if (focused) this.focus();
     field.remove();
     replaced.hidden = false;
-    this.ui.alert.textContent = "";
+    this.warn("");
     this.refresh();
   }
 }

@@ -71,10 +71,10 @@ function editedWord(change, overlapped, suspect) {
 /** The scene after a change that was typed or that a suspect offered, and the word that it made. */
 export function edited(before, change, suspect) {
   const placeOf = ({ change: [text_start, text_end] }) => ({ text_start, text_end });
-  const scene = keepingSuspects(
-    before,
-    (other) => other !== suspect && !change.overlaps(placeOf(other)),
-  );
+  const isOutdated = (other) =>
+    change.overlaps(placeOf(other)) ||
+    (other.change[0] === change.start && other.change[1] === change.end);
+  const scene = keepingSuspects(before, (other) => !isOutdated(other));
   const suspects = scene.suspects.map((other) => {
     const { text_start, text_end } = change.moved(placeOf(other));
     return { ...other, change: [text_start, text_end, other.change[2]] };
@@ -88,6 +88,6 @@ export function edited(before, change, suspect) {
     .filter((other) => !change.overlaps(other))
     .map((other) => change.moved(other));
   const place = firstWhere(words, (other) => other.text_end > word.text_start);
-  if (word.text) words.splice(place, 0, word);
+  if (word.text && word.start <= word.end) words.splice(place, 0, word);
   return { word, scene: { ...scene, text: change.after.join(""), words, suspects } };
 }

@@ -25,16 +25,22 @@ function commandKey(app, { key, ctrlKey, metaKey, altKey, repeat, target }) {
     once = (action) => (repeat ? () => {} : action);
   if (ctrlKey || metaKey || altKey) return key === "z" && !altKey ? undo : null;
   if (target.matches("button, summary") && (key === " " || key === "Enter")) return null;
-  const items = { "[": () => app.stepItem(-1), "]": () => app.stepItem(1) };
-  if (!app.frames) return items[key];
+  const name = key.length === 1 ? key.toLowerCase() : key;
+  const always = {
+    "[": () => app.stepItem(-1),
+    "]": () => app.stepItem(1),
+    n: () => app.nextSuspect(),
+    ArrowDown: () => app.nextSuspect(),
+    u: undo,
+  };
+  if (!app.frames) return always[name];
   // The arrows follow time, which runs to the right in any script.
   return {
-    ...items,
+    ...always,
     " ": once(() => app.playOrStop()),
     ArrowLeft: () => app.stepWord(-1),
     ArrowRight: () => app.stepWord(1),
-    ArrowUp: () => app.stepSuspect(-1),
-    ArrowDown: () => app.stepSuspect(1),
+    ArrowUp: () => app.previousSuspect(),
     ",": () => app.selectFrame(app.view.frame - 1),
     ".": () => app.selectFrame(app.view.frame + 1),
     "+": () => app.zoom(0.5),
@@ -46,8 +52,7 @@ function commandKey(app, { key, ctrlKey, metaKey, altKey, repeat, target }) {
     l: () => app.listen(),
     a: once(() => app.decide("accept", app.view.suspect)),
     d: once(() => app.decide("dismiss", app.view.suspect)),
-    u: undo,
-  }[key.length === 1 ? key.toLowerCase() : key];
+  }[name];
 }
 
 export function listenToPointer(app) {

@@ -2,8 +2,8 @@
 
 import { clamp } from "./common.js";
 
-export async function decoded({ flac, rate, peak }) {
-  const buffer = await new OfflineAudioContext(1, 1, rate).decodeAudioData(flac.slice().buffer);
+export async function decoded({ encoded: bytes, rate, peak }) {
+  const buffer = await new OfflineAudioContext(1, 1, rate).decodeAudioData(bytes.slice().buffer);
   return { buffer, samples: buffer.getChannelData(0), rate, peak };
 }
 
