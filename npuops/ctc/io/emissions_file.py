@@ -67,7 +67,7 @@ def read_emissions_file(
 def _plain(value: Any) -> Any:
     if not isinstance(value, np.ndarray):
         return value
-    return (np.strings.decode(value, "utf-8") if value.dtype.kind == "S" else value).tolist()
+    return (np.char.decode(value, "utf-8") if value.dtype.kind == "S" else value).tolist()
 
 
 def _rank(scores: Array, vocab: Any, transcript: Any) -> tuple[float, bool, bool]:
