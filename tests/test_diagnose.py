@@ -84,6 +84,35 @@ def test_notes():
     assert CLIP.diagnose().findings == ()
 
 
+@pytest.mark.parametrize("vocab", [CLIP.vocab, None])
+def test_labels_without_a_final_delimiter_stop_no_training(vocab):
+    diagnosis = CLIP.diagnose(targets=CLIP.labels[:-1], vocab=vocab)
+    diagnosis.raise_for_errors()
+    assert [(f.code, f.severity, round(f.loss_after, 3)) for f in diagnosis.findings] == [
+        ("missing-delimiter", "note", 0.032)
+    ]
+
+
+@pytest.mark.parametrize("shift", [1, -1])
+def test_shifted_subwords_with_the_blank_last_are_only_shifted(rng, shift):
+    for _ in range(20):
+        labels = np.minimum(rng.zipf(1.3, 12) + 1, rng.integers(100, 1000, 12))
+        logits = planted.simulated(rng, labels, 1025, blank=1024, sharpness=16)
+        diagnosis = ctc.diagnose(log_softmax(logits), labels + shift, blank=1024)
+        assert codes(diagnosis) == [("id-shift", 0)]
+
+
+def test_a_batch_or_one_item_may_be_reversed():
+    emissions, rows = [c.log_probs for c in THREE], [c.labels for c in THREE]
+    assert codes(ctc.diagnose(emissions, [row[::-1] for row in rows])) == [("reversed", None)]
+    assert codes(ctc.diagnose(emissions, [*rows[:2], rows[2][::-1]])) == [("reversed", 2)]
+
+
+def test_ignored_words_cost_nothing():
+    diagnosis = CLIP.diagnose(targets="He was um not an ill disposed young man", ignore=["um"])
+    assert (diagnosis.findings, round(diagnosis.items[0].loss, 3)) == ((), 0.032)
+
+
 def test_batch_layouts():
     call = planted.batched(THREE)
     x = call["log_probs"]

@@ -88,10 +88,10 @@ def test_the_generated_tables_are_current():
 
 def test_every_finding_code_is_documented():
     source = "".join(path.read_text("utf-8") for path in Path(ctc.__file__).parent.rglob("*.py"))
-    raised = set(re.findall(r'(?:Finding|UnreadableError)\(\s*"([\w-]+)"', source))
+    raised = set(re.findall(r'Finding\(\s*"([\w-]+)"', source))
     documented = set(
         re.findall(
-            r"^\| `([\w-]+)` \|", (ROOT / "docs" / "ctc.md").read_text("utf-8"), re.MULTILINE
+            r"^\| `([\w-]+)` \|", (ROOT / "docs" / "diagnose.md").read_text("utf-8"), re.MULTILINE
         )
     )
     assert len(raised) > 10

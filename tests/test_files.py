@@ -68,6 +68,8 @@ def test_tables_as_people_save_them(content):
         ("v.txt", 'a 1\n  0\n" 2\n'),
         ("v.txt", '0\t \n1\ta\n2\t"\n'),
         ("v.csv", 'token,id\n ,0\na,1\n"""",2\n'),
+        ("v.csv", 'token,id,,\n ,0.0,,\na,1.0,,\n"""",2.0,,\n'),
+        ("v.csv", 'My tokens\nid;count;token\n0;7; \n1;9;a\n2;1;""""\n'),
         ("v.vocab", ' \t0\na\t-1.5\n"\t-2\n'),
     ],
 )
@@ -75,6 +77,13 @@ def test_vocabularies_as_people_save_them(name, content):
     Path(name).write_bytes(content.encode())
     found = ctc.align(np.eye(4)[[3, 1, 0, 2]], 'a "', vocab=read_vocabulary_file(Path(name)))
     assert (found.blank, found.path.tolist()) == (3, [3, 1, 0, 2])
+
+
+@pytest.mark.parametrize("pattern", ["{t}, {i}", "{t}: {i}", "{t};{i}", "{i},{t}", "{i} {t}"])
+def test_a_token_may_be_the_separator(pattern):
+    tokens = dict(enumerate('a,b;:"7'))
+    Path("v.txt").write_text("".join(pattern.format(t=t, i=i) + "\n" for i, t in tokens.items()))
+    assert read_vocabulary_file(Path("v.txt")) == tokens
 
 
 def clip_table(header=None, before=(), after=(), scores=CLIP.emissions):
@@ -163,6 +172,42 @@ def test_chinese_cues_break_at_punctuation_and_keep_their_limits(rng):
     assert (cues[0], cues[1], cues[-1]) == ("今天天气很好，", "我们一起去公园散步吧！", "好吗？")
     assert "".join(cues) == text
     assert max(map(len, cues)) <= 21
+
+
+@pytest.mark.parametrize("header", [None, "{}", "{}.0"])
+@pytest.mark.parametrize("first", [None, 0, 1])
+def test_probabilities_that_are_mostly_whole_numbers(header, first, capsys):
+    before = [] if first is None else [FRAMES + first]
+    names = header and [""] * len(before) + [header.format(c) for c in range(32)]
+    command = clip_table(names, before, scores=np.exp(CLIP.log_probs.astype(float)).round(2))
+    assert "1,0,0" in Path("x.csv").read_text()
+    assert main(["align", *command]) == 0
+    assert json.loads(capsys.readouterr().out)["loss"] == pytest.approx(0.002, abs=5e-4)
+
+
+@pytest.mark.parametrize(
+    ("content", "vocab", "classes"),
+    [
+        (".1,.8,.1 .3,.6,.1 .5,.1,.4 .7,.1,.2 .9,.05,.05", None, 3),
+        (".1,2,-1 .3,2.5,.1 .5,.1,4 .7,.1,.2 .9,.05,.05", "ab", 3),
+        (".1,2,-1 .3,2.5,.1 .5,.1,4 .7,.1,.2 .9,.05,.05", "-a", 2),
+        ("0,2,-1 .02,2.5,.1 .04,.1,4 .06,.1,.2", None, 2),
+        (".01,.8,.2 .03,.6,.4 .05,.1,.9", None, 2),
+        (" ".join(f"{n / 20},{0.9 - n / 20:.2f},.1" for n in range(18)), None, 3),
+    ],
+)
+def test_a_rising_column_is_a_class_unless_something_shows_otherwise(content, vocab, classes):
+    Path("x.csv").write_text(content.replace(" ", "\n"))
+    assert read_emissions_file(Path("x.csv"), vocab)[0].shape[1] == classes
+
+
+def test_the_fit_decides_on_a_doubtful_column():
+    vocab, labels = [*"abcdefghijklmnopqrstuvwxyz"], [3, 9, 14, 20, 6]
+    logits = 9.5 * np.eye(27)[labels]
+    np.savetxt("x.txt", np.column_stack([logits[:, :26], [50, 51.5, 52, 56, 57]]))
+    np.savetxt("y.txt", np.column_stack([logits[:, :26], [0.1, 0.3, 0.4, 0.7, 0.9]]))
+    assert read_emissions_file(Path("x.txt"), vocab, "djoug")[0].shape == (5, 26)
+    assert read_emissions_file(Path("y.txt"), vocab, "djoug")[0].shape == (5, 27)
 
 
 def test_whole_numbers_that_count_up_are_data():

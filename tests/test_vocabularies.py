@@ -31,6 +31,11 @@ def lines(tokens, pattern="{token}"):
     return "".join(pattern.format(token=token, id=i) + "\n" for i, token in enumerate(tokens))
 
 
+def with_idle(logits, place):
+    """With one more class, which the model never emits."""
+    return np.insert(logits, place, -60, axis=1)
+
+
 NAMED = ["<blk>", "|", *LETTERS[1:]]
 OTHER_LANGUAGE = by_id(["<pad>", "|", *reversed(LETTERS[1:])])
 FORMS = {
@@ -43,6 +48,13 @@ FORMS = {
     "a blank named at the wrong end": (BLANK_LAST, ["<blank>", *LETTERS]),
     "PaddleOCR": (SPACE_LAST, LETTERS[1:]),
     "PaddleOCR with its space added": (SPACE_LAST, [*LETTERS[1:], " "]),
+    "PaddleOCR with one ▁": (with_idle(SPACE_LAST, 5), [*LETTERS[1:5], "▁", *LETTERS[5:]]),
+    "PaddleOCR with ##": (with_idle(SPACE_LAST, 5), [*LETTERS[1:5], "##", *LETTERS[5:]]),
+    "PaddleOCR that lists a space": (with_idle(SPACE_LAST, 28), [*LETTERS[1:], " "]),
+    "PaddleOCR that emits its listed space": (with_idle(LOGITS, 29), LETTERS),
+    "PaddleOCR with a letter twice": (with_idle(SPACE_LAST, 1), ["A", *LETTERS[1:]]),
+    "a title that is no word": (BLANK_LAST, ["#1", *LETTERS]),
+    "a last token that has no class": (LOGITS, [*NAMED, "end"]),
     "a lost first space": (BLANK_LAST, LETTERS[1:]),
     "icefall": (LOGITS, ("tokens.txt", lines([*NAMED, "#0", "#1"], "{token} {id}"))),
     "token, id": (LOGITS, ("v.csv", "token, id\n" + lines(NAMED, "{token}, {id}"))),
@@ -146,6 +158,48 @@ def test_a_file_of_languages_that_do_not_fit_is_refused():
 def test_a_vocabulary_in_another_order_is_refused(vocab):
     with pytest.raises(ValueError, match="another order, or a line is missing"):
         ctc.review(CLIP.emissions, "He was not an ill-disposed young man.", vocab=vocab)
+
+
+def test_a_missing_line_is_refused_although_most_letters_still_read():
+    clip = samples.speech("austen_0920")
+    with pytest.raises(ValueError, match="a line is missing"):
+        ctc.align(clip.emissions, clip.text, vocab=clip.vocab[:11] + clip.vocab[12:])
+
+
+def test_align_refuses_shifted_ids_and_finds_their_blank():
+    with pytest.raises(ValueError, match=r"off by \+1"):
+        ctc.align(CLIP.emissions, CLIP.targets + 1)
+    with pytest.raises(ValueError, match="transpose"):
+        ctc.align(CLIP.emissions.T, CLIP.targets)
+    found = ctc.align(np.roll(CLIP.emissions, -1, 1), CLIP.targets - 1)
+    assert (found.blank, found.loss) == (31, pytest.approx(0.0318, abs=1e-4))
+
+
+def test_print_that_is_read_against_its_script(rng):
+    text = "ذهب الولد إلى المدرسة في الصباح"
+    vocab = sorted(set(text) - {" "})
+    classes = ["", *vocab, " "]
+    logits = planted.simulated(rng, [classes.index(c) for c in text[::-1]], len(classes))
+    found = ctc.review(logits, text, vocab=vocab)
+    assert (found.alignment.emissions.reversed, found.edits) == (True, ())
+    assert any("backwards" in note for note in found.alignment.notes)
+    (finding,) = ctc.diagnose(log_softmax(logits), text, vocab=vocab).findings
+    assert (finding.code, finding.loss_after) == (
+        "reversed",
+        pytest.approx(found.alignment.loss, abs=1e-4),
+    )
+
+
+def test_a_few_swapped_characters_are_no_direction(rng):
+    vocab = ["<blank>", *map(chr, range(0x4E00, 0x5E00))]
+    logits = planted.simulated(rng, [7, 80, 900], len(vocab), sharpness=20)
+    found = ctc.review(logits, vocab[900] + vocab[80] + vocab[7], vocab=vocab)
+    assert (found.alignment.emissions.reversed, bool(found.edits)) == (False, True)
+
+
+def test_a_short_clip_shows_its_blank_whatever_the_text(rng):
+    logits = 12 * np.eye(27)[[0, 0, 3, 0, 1, 0, 20, 0]] + rng.standard_normal((8, 27))
+    assert ctc.align(logits, "dog", vocab="abcdefghijklmnopqrstuvwxyz").blank == 0
 
 
 def simulated(rng, tokens, classes, blank=0):

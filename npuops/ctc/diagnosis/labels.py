@@ -8,6 +8,7 @@ from rapidfuzz.distance import Levenshtein
 from ..._util.dtypes import Array
 from ..._util.report import shortened
 from ..decode import collapse, frames_needed, runs, shortfall
+from ..fit import outnumbers
 from ..reading import BLANK_SHARE
 from .call import Call, Item
 from .findings import Finding, Severity
@@ -72,7 +73,7 @@ def unknown_tokens(call: Call, item: Item) -> None:
         swamped = frames_needed(labels) - labels.size > labels.size / 2
     else:  # Without names, one id fills most of the target, and a trained model never emits it.
         is_silent = not vocabulary.ids and share > 1 / 2 and commonest not in item.best
-        swamped = is_silent and _is_trained(call, item)
+        swamped = is_silent and outnumbers(labels.size, 0) and _is_trained(call, item)
     if swamped:
         message = (
             f"{share:.0%} of the labels are {call.name(commonest)}: "

@@ -58,10 +58,8 @@ def axes(call: Call, array: Array, lengths: list[int] | None) -> None:
     elif count > 1 and fit(path.reshape(count, -1).T, scores.shape[2]).improves_on(best):
         message = "log_probs was reshaped from (N, T, C), which scrambles items and frames."
         call.report(Finding("layout", message, "Use transpose(0, 1), not reshape or view."))
-        scores, path = (
-            scores.reshape(count, len(path), -1).swapaxes(0, 1),
-            path.reshape(count, -1).T,
-        )
+        scores = scores.reshape(count, len(path), -1).swapaxes(0, 1)
+        path = path.reshape(count, -1).T
     call.classes = scores.shape[2]
     for item in call.items:
         item.padded, item.path = scores[:, item.number], path[:, item.number]
@@ -104,10 +102,8 @@ def reading(call: Call, blank_is_given: bool, ignore: Iterable[str] | None) -> N
                 item.labels = labels_for_loss(item.transcript, call.vocabulary, item.best, ignore)
             except ValueError as error:
                 message = f"The text cannot be spelled: {error}."
-                call.report(
-                    Finding("unknown-tokens", message, "Respell the text."),
-                    *[item][: len(call.items) > 1],
-                )
+                whose = [item] if len(call.items) > 1 else []
+                call.report(Finding("unknown-tokens", message, "Respell the text."), *whose)
                 item.lost = True
 
 

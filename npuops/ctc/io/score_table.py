@@ -3,6 +3,7 @@
 import io
 import math
 import re
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from ..._util.files import read_text
 from ..._util.tables import SEPARATORS, Row, find_separator, split_rows
 from ..emissions import kind_of
 from ..fit import SIGNIFICANT
+from .vocabulary_file import MAX_EXTRA_LINES
 
 _PREFIX = re.compile(r"[^\W\d]+?[_ ]|[^\W\d]+(?=\d)")  # As in "p_A" or "class0".
 _NO_CLASS = re.compile(
@@ -36,31 +38,35 @@ def read_score_tables(path: Path) -> list[ScoreTable]:
     """
     table, names = _numbers_and_header(path)
     whole = table[~np.isnan(table).any(1)]
-    columns = list(range(table.shape[1]))
-    candidates, first = [columns], 0
-    while len(columns) > 2 and len(whole) > 1:
-        evidence, end = max(
-            (_evidence(whole, columns, c, names), c) for c in (columns[0], columns[-1])
-        )
-        if not evidence:
-            break
-        candidates.append(columns := [c for c in columns if c != end])
-        first += evidence >= SIGNIFICANT
+    candidates, open_ones = [range(table.shape[1])], []
+    for columns in candidates:  # The list grows, as either end may be dropped.
+        evidence = {}
+        if len(whole) > 1 and len(columns) > max(2, table.shape[1] - MAX_EXTRA_LINES):
+            for end, rest in (columns[0], columns[1:]), (columns[-1], columns[:-1]):
+                evidence[rest] = _evidence(
+                    whole[:, end], whole[:, rest], names[end] if names else None
+                )
+        candidates += [rest for rest in evidence if evidence[rest] and rest not in candidates]
+        if max(evidence.values(), default=0) < SIGNIFICANT:
+            open_ones.append(columns)
     errors = [_normalisation_error(whole[:, kept]) for kept in candidates]
     if min(errors) < math.inf:
         return [_in_class_order(table, names, candidates[errors.index(min(errors))])]
-    return [_in_class_order(table, names, kept) for kept in candidates[first:]]
+    return [_in_class_order(table, names, kept) for kept in open_ones]
 
 
-def _evidence(table: Array, columns: list[int], column: int, names: list[str] | None) -> float:
+def _evidence(values: Array, others: Array, name: str | None) -> float:
     """Return -log of the chance that a class looks as much like an extra column as this one."""
-    values, others = table[:, column], table[:, [c for c in columns if c != column]]
     if not np.isfinite(values).all() or not np.ptp(values):
         return 0
     steps = np.diff(values)
     if values[0] >= 0 and steps.min() > 0:
-        counts_up = values[0] in (0, 1) and np.allclose(steps, steps[0]) and (others % 1).any()
-        if (counts_up and steps.size > 1) or (names and _NO_CLASS.fullmatch(names[column])):
+        counts_up = (
+            values[0] in (0, 1)
+            and np.allclose(steps, steps[0])
+            and (others != others.round()).any()
+        )
+        if (counts_up and steps.size > 1) or (name is not None and _NO_CLASS.fullmatch(name)):
             return math.inf
         return math.lgamma(len(values) + 1)
     for scores in others, others[:, :-1], others[:, 1:]:  # One more summary may stand beside it.
@@ -86,7 +92,7 @@ def _normalisation_error(scores: Array) -> float:
     return float(np.abs((scores if kind == "probabilities" else np.exp(scores)).sum(1) - 1).mean())
 
 
-def _in_class_order(table: Array, names: list[str] | None, columns: list[int]) -> ScoreTable:
+def _in_class_order(table: Array, names: list[str] | None, columns: range) -> ScoreTable:
     if not names:
         return ScoreTable(table[:, columns], None)
     header = [names[column] for column in columns]
@@ -129,11 +135,10 @@ def _numbers_and_header(path: Path) -> tuple[Array, list[str] | None]:
 def _is_frame(cells: list[str], is_ambiguous: bool) -> bool:
     """Tell a row of scores from a title, and from a header, whose digits or ids count up."""
     filled = [cell.strip() for cell in cells if cell.strip()]
-    numbers = [cell for cell in filled if _number(cell) is not None]
-    if len(numbers) > 1 and len(cells) > 2 and all(map(str.isdecimal, numbers)):
-        ids = sorted(map(int, numbers))
-        counts_up = ids == list(range(ids[0], ids[0] + len(ids)))
-        if counts_up and (not is_ambiguous or math.lgamma(len(ids) + 1) >= SIGNIFICANT):
+    numbers = sorted(n for n in map(_number, filled) if n is not None)
+    if len(numbers) > 1 and len(cells) > 2 and all(b - a == 1 for a, b in pairwise(numbers)):
+        as_ids = not is_ambiguous and sum(map(str.isdecimal, filled)) == len(numbers)
+        if as_ids or math.lgamma(len(numbers) + 1) >= SIGNIFICANT:
             return False
     return len(numbers) > len(filled) / 2
 

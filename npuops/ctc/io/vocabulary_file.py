@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from ..._util.files import read_json, read_text
-from ..._util.tables import find_separator, split_rows, unquoted
+from ..._util.tables import split_rows, unquoted
 
-MAX_EXTRA_LINES = 4  # Titles above the tokens, or tokens below that the model has no class for.
+MAX_EXTRA_LINES = 4  # Titles, final tokens without a class, or a table's extra columns.
+_ID = re.compile(r"(\d+)(\.0)?\s*")  # pandas may write ids as floats.
 _WITH_SCORE = re.compile(r"(?P<token>.+)\t(0|-[\d.e+-]+)")  # SentencePiece's .vocab
 _COMMENT = re.compile(r"# .*[^\W\d].*")  # As in DeepSpeech's alphabet.txt.
 
@@ -33,31 +34,29 @@ def read_vocabulary_file(path: Path) -> Any:
 
 def _tokens_by_id(lines: list[str], path: Path) -> dict[int, str] | None:
     """Read a table of tokens and ids, in either order, or with more columns under a header."""
-    separator = find_separator(lines, "\t;,: ")
-    if not lines or separator not in lines[-1]:
+    body = lines[MAX_EXTRA_LINES:-2] + lines[-2:]
+    separator = next((mark for mark in "\t;,: " if all(mark in line for line in body)), None)
+    if separator is None or not lines:
         return None
-    # Line by line, as a bare quote is a token too.
+    # Line by line, as a bare quote is a token too. A spreadsheet pads all rows with empty cells.
     rows = [next(split_rows([line], separator)).cells for line in lines]
+    while all(len(cells) > 2 and not cells[-1] for cells in rows[-2:]):
+        rows = [cells if cells[-1] else cells[:-1] or cells for cells in rows]
     for number, cells in enumerate(rows[: MAX_EXTRA_LINES + 1]):
         names = [cell.strip().lower() for cell in cells]
         if len(names) > 2 and {"token", "id"} <= set(names):
             columns = names.index("token"), names.index("id")
-            rows = [[row[n] for n in columns if n < len(row)] for row in rows[number + 1 :]]
+            rows = [[row[n] for n in columns if n < len(row)] or [""] for row in rows[number + 1 :]]
             break
-    for side in (-1, 0):
-        # A spreadsheet pads its rows with empty cells, and a token may be the separator itself.
-        ends = [max((n for n, cell in enumerate(row) if cell), default=0) for row in rows]
-        entries = [
-            (row[end], row[:end]) if side else (row[0], row[1 : end + 1] or row[1:])
-            for row, end in zip(rows, ends, strict=True)
-        ]
-        titles = max(
-            (n + 1 for n, (i, _) in enumerate(entries) if not i.strip().isdecimal()), default=0
-        )
+    for place, token_cells in (-1, slice(-1)), (0, slice(1, None)):
+        ids = [_ID.fullmatch(cells[place]) for cells in rows]
+        titles = max((n + 1 for n, match in enumerate(ids) if not match), default=0)
         if titles <= MAX_EXTRA_LINES and len(rows) - titles >= max(2, titles):
-            tokens = {
-                int(i): separator.join(rest).strip(" ") or " " for i, rest in entries[titles:]
-            }
+            # A token that is the separator itself has been cut into two empty cells.
+            texts = (
+                separator.join(cells[token_cells]).strip(" ") or " " for cells in rows[titles:]
+            )
+            tokens = {int(i[1]): text for i, text in zip(ids[titles:], texts, strict=True) if i}
             if len(tokens) < len(rows) - titles or max(tokens) > len(tokens):
                 raise ValueError(
                     f"the numbers in {path} are not ids, as they repeat or skip; "

@@ -72,7 +72,8 @@ class Layout:
 def usual_layouts(listings: Listings, counts: Array, blank: int | None) -> list[Layout]:
     """List the layouts that need no proof, the most usual first.
 
-    A blank that another class outnumbers gives way to those that none does.
+    A blank that another class outnumbers gives way to those that none does. One that has no name
+    and is never on top comes after the busiest class.
     """
     classes = len(counts)
     found = [
@@ -83,13 +84,17 @@ def usual_layouts(listings: Listings, counts: Array, blank: int | None) -> list[
         for its_blank in (_usual_blanks(trimmed, classes) if blank is None else [blank])
         for layout in _layouts(trimmed, classes, its_blank)[0]
     ]
-    return [one for one in found if not outnumbers(counts.max(), counts[one.blank])] or found
+    most = counts.max()
+    if found and not found[0].names_blank and not counts[found[0].blank]:
+        found.sort(key=lambda layout: counts[layout.blank] < most)
+    return [layout for layout in found if not outnumbers(most, counts[layout.blank])] or found
 
 
 def all_layouts(listings: Listings, counts: Array, blank: int | None) -> Iterator[Layout]:
     """Yield every layout. The blank may also be either end, or one of the two busiest classes."""
     classes = len(counts)
-    rivals = [0, classes - 1, *(-counts).argsort(kind="stable")[:2].tolist()]
+    busiest = (-counts).argsort(kind="stable")[:2].tolist()
+    rivals = [rival for rival in (0, classes - 1, *busiest) if counts[rival]]
     for listing in listings:
         usual, unusual = _trimmed(listing, classes)
         for trimmed in usual + unusual if len(listings) == 1 or suits(listing, classes) else []:
