@@ -233,24 +233,3 @@ def _target_rows(targets: Any, counts: list[int] | None, batched: bool) -> list[
             "concatenate the labels without padding"
         )
     return np.split(labels, np.cumsum(counts, dtype=int)[:-1])
-
-
-# What ctc/batch.py and diagnosis/ call until they use `split_batch`.
-def is_listed(emissions: Any, items: int) -> bool:
-    return any(map(_is_row, emissions if isinstance(emissions, list | tuple) else ())) and (
-        _is_listed(emissions, items)
-    )
-
-
-def padded(items: Sequence[Array]) -> Array:
-    return _padded(items, [], "")
-
-
-def target_rows(targets: Any, counts: Array | None, batched: bool) -> tuple[list[Any], bool]:
-    lengths = None if counts is None else counts.tolist()
-    rows = _target_rows(targets, lengths, batched) or _target_rows(targets, lengths, False)
-    return rows, len(rows) == 1 and _rank(targets) == 1
-
-
-def unpadded_length(row: Array, blank: int | None) -> int:
-    return len(item_labels(row, None, blank))
