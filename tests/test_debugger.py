@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 
 import numpy as np
 import pytest
@@ -335,6 +336,16 @@ def test_a_page_that_no_browser_would_open_is_refused(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="a page holds 1,000 samples"):
         debugger(audio=CLIP.audio).save(tmp_path / "page.html")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_long_page_takes_under_30_mb_an_hour(rng, tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "_FULL_SHARE", 0)
+    monkeypatch.setattr(parts, "_BAND_CELLS", 0)  # As narrow as an hour's.
+    emissions, audio = np.tile(OTHER.emissions, (20, 1)), np.tile(OTHER.audio.samples, 20)
+    noisy = emissions + rng.normal(0, 0.5, emissions.shape)
+    debugger(f"{OTHER.text} " * 20, noisy, audio=audio).save(tmp_path / "page.html")
+    stored = re.findall('octet-stream"[^<]*', (tmp_path / "page.html").read_text("utf-8"))
+    assert sum(map(len, stored)) * 3600 / (20 * OTHER.audio.seconds) < 30e6
 
 
 def test_the_command_line_takes_an_image(tmp_path):

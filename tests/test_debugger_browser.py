@@ -583,7 +583,7 @@ def test_a_long_suggestion_is_shown_whole(saved):
 
 
 def test_compressed_sound_keeps_its_times(saved, page, monkeypatch):
-    monkeypatch.setattr(saved_page, "_LOSSLESS_SECONDS", 0)
+    monkeypatch.setattr(saved_page, "_FULL_SHARE", 0)
     doubled = CLIP.audio.samples.repeat(2), 32_000
     view = workbook.debug_ctc(
         CLIP.emissions, RIGHT, vocab=CLIP.vocab, audio=doubled, frame_seconds=0.02

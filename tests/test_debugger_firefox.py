@@ -95,7 +95,7 @@ def firefox(tmp_path):
 
 
 def test_a_corpus_is_corrected_and_saved_in_firefox(firefox, tmp_path, monkeypatch):
-    monkeypatch.setattr(page, "_LOSSLESS_SECONDS", 0)
+    monkeypatch.setattr(page, "_FULL_SHARE", 0)
     emissions, audio, path = [CLIP.emissions] * 2, [CLIP.audio] * 2, tmp_path / "page.html"
     workbook.debug_ctc(emissions, [WRONG] * 2, vocab=CLIP.vocab, audio=audio).save(path)
     firefox.send("script.addPreloadScript", functionDeclaration=SPY)

@@ -13,14 +13,16 @@ from ...ctc import Edit
 from ...ctc.io.subtitles import cues
 from .corrections import Corrections
 from .examined import Examined
-from .parts import all_parts, part_of
+from .parts import LAYERS, all_parts, part_of
 from .scene import Scene, View, opening_view, scene_of, suspect_of
 from .wire import RULES, asset, module, packed
 
 MOST_PAGE_ITEMS = 100
 MOST_SAMPLES = 200_000_000  # Three and a half hours at 16 kHz, or one at 48 kHz.
 MOST_FRAMES = 1_000_000
-_LOSSLESS_SECONDS = 120  # Any more sound is compressed with loss.
+# Items beyond this share of a page get compressed sound and no alpha or beta, which takes an hour
+# of speech from 120 MB to 25.
+_FULL_SHARE = 0.02
 _ROUNDING = 1e-6  # Frames, from a cue's seconds.
 
 
@@ -45,13 +47,12 @@ def page_of(
     worst = problems[: MOST_PAGE_ITEMS // 2] + corrections.order[len(problems) :] + problems
     stored: list[str] = []
     held: set[int] = set()
-    samples, frames, seconds = 0, 0, 0.0
+    samples = frames = 0
     for number in list(dict.fromkeys([first, *worst[:MOST_PAGE_ITEMS]])):
         item = examine(number)
         samples += len(item.audio.samples) if item.audio else 0
-        seconds += item.audio.seconds if item.audio else 0
         frames += item.frames
-        if samples > MOST_SAMPLES or frames > MOST_FRAMES:
+        if (share := max(samples / MOST_SAMPLES, frames / MOST_FRAMES)) > 1:
             if held:
                 break
             raise ValueError(
@@ -59,7 +60,7 @@ def page_of(
                 f"has {samples:,} and {frames:,}; resample to 16 kHz, or split it"
             )
         opening = view if number == first else opening_view(item, view.layer)
-        stored += _elements(number, item, opening, seconds <= _LOSSLESS_SECONDS)
+        stored += _elements(number, item, opening, share <= _FULL_SHARE)
         held.add(number)
 
     table, drafts = corrections.table(), [history[-1] for history in corrections.drafts]
@@ -93,21 +94,23 @@ def _element(name: str, value: object) -> str:
     return f'<script type="application/octet-stream" id="{name}">{data}</script>'
 
 
-def _elements(number: int, item: Examined, view: View, lossless: bool) -> Iterator[str]:
+def _elements(number: int, item: Examined, view: View, in_full: bool) -> Iterator[str]:
     timed = not item.problem and item.alignment.frame_seconds
     scene = scene_of(item)
     suspects = [
         vars(suspect) | {"passage": _passage_cues(item, edit) if timed else None}
         for suspect, edit in zip(scene.suspects, item.suspects, strict=True)
     ]
+    layers = [name for name in LAYERS if in_full or name not in ("alpha", "beta")]
     whole = {
         "scene": vars(scene) | {"suspects": suspects},
-        "view": view,
+        "view": view if view.layer in layers else replace(view, layer=View().layer),
+        "layers": layers,
         "cues": _cues(item) if timed else [],
     }
     yield _element(str(number), whole)
-    for name in all_parts(item):
-        yield _element(f"{number}/{name}", part_of(item, name, lossless))
+    for name in all_parts(item, layers):
+        yield _element(f"{number}/{name}", part_of(item, name, lossless=in_full))
 
 
 def _cues(item: Examined) -> list[_Cue]:

@@ -94,9 +94,9 @@ def part_of(item: Examined, name: str, lossless: bool = True) -> Part:
     return cells_of(item.alignment, frames, kind)
 
 
-def all_parts(item: Examined) -> list[str]:
+def all_parts(item: Examined, layers: list[str]) -> list[str]:
     """List the names of all of an item's parts, those of the same frames together."""
-    kinds = ["emissions"] if item.problem else list(LAYERS)
+    kinds = ["emissions"] if item.problem else layers
     names = [f"{kind}/{n}" for n in range(math.ceil(item.frames / PART_FRAMES)) for kind in kinds]
     if item.audio:
         names += [f"sound/{n}" for n in range(math.ceil(item.audio.seconds / PART_SECONDS))]

@@ -125,7 +125,7 @@ export class Debugger {
 
   // What Python says.
 
-  show({ rules, revision, item, can_undo, scene, parts }, view) {
+  show({ rules, layers, revision, item, can_undo, scene, parts }, view) {
     const fetch = (ask, name) => this.host.ask({ ask, revision, item, name });
     if (item !== this.item) {
       this.player.stop();
@@ -148,6 +148,7 @@ export class Debugger {
       revision,
       item,
       scene,
+      layers: layers ?? Object.keys(rules.layers),
       canUndo: can_undo,
       frames: scene.strips?.greedy.length ?? 0,
     });
@@ -224,7 +225,7 @@ export class Debugger {
   showLayers() {
     const { layers } = this.rules,
       { title, low, high } = layers[this.layer];
-    const buttons = Object.keys(layers)
+    const buttons = this.layers
       .filter((name) => name === "emissions" || this.scene.strips?.aligned)
       .map((name) => {
         const button = this.button("", name, layers[name].title, () => {

@@ -108,12 +108,12 @@ export class Offline {
 
   show() {
     const { rules, item, table } = this,
-      { scene, view, edits, parts = {} } = this.draft;
+      { scene, view, edits, layers, parts = {} } = this.draft;
     const made = `${edits} ${edits === 1 ? "edit" : "edits"} made here`;
     const headline = edits ? `${made}, and not realigned.` : scene.headline;
     const can_undo = this.drafts.get(item).length > 1;
     this.app.corpus.show(table && this.currentTable());
-    this.app.show({ rules, item, can_undo, scene: { ...scene, headline }, parts }, view);
+    this.app.show({ rules, layers, item, can_undo, scene: { ...scene, headline }, parts }, view);
   }
 
   /** The stored table, with what has been done since. */
