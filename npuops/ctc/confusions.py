@@ -43,9 +43,8 @@ class Confusion:
     edits: tuple[tuple[int, Edit], ...] = field(repr=False)
 
     def __str__(self) -> str:
-        change = f"{self.old} -> {self.new}"
-        if not (self.old and self.new):
-            change = f"delete {self.old}" if self.old else f"insert {self.new}"
+        old, new = ("a space" if text == " " else text for text in (self.old, self.new))
+        change = f"{old} -> {new}" if old and new else f"delete {old}" if old else f"insert {new}"
         return f"{change}, within words" if self.in_words else change
 
 
