@@ -9,7 +9,7 @@ dependencies:
   - ipywidgets>=8.1
   - jupyterlab>=4.2
   - matplotlib-base>=3.11
-  - ml_dtypes>=0.5
+  - ml_dtypes>=0.5.3
   - numba>=0.61
   - numpy>=1.26.2
   - pillow>=10.0
