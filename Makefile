@@ -16,7 +16,7 @@ lint: .venv/has-lint
 	$(BIN)/mypy
 
 notebooks: .venv/has-base
-	$(BIN)/python tools/run_notebooks.py
+	$(BIN)/python tools/run_notebooks.py $(ARGS)
 
 site: .venv/has-site
 	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs/site --doctree-dir .venv/doctrees . site

@@ -123,6 +123,25 @@ def test_feedback_shows_the_smallest_failing_input():
     assert short_answer("kl_from_probabilities", "1").details.rows[0][2] == "0"
 
 
+def test_an_error_is_shown_by_its_message():
+    ((_, yours, _),) = short_answer("normalise_rows", "x / x.sum(9)").details.rows
+    assert yours == "AxisError: axis 9 is out of bounds for array of dimension 1"
+
+
+def test_an_exercise_that_is_not_begun_has_not_failed():
+    def stub(x):
+        raise NotImplementedError
+
+    waiting = check(npuops.verify(stub, npuops.reciprocal, "float32"))
+    assert not waiting
+    assert "waiting for you" in waiting.headline
+    assert "waiting for you" in repr(
+        answer("collapse", "def collapse(p): raise NotImplementedError")
+    )
+    report = npuops.verify(np.negative, npuops.reciprocal, "float32")
+    assert check(report) is report
+
+
 def test_the_type_that_the_task_names_is_checked():
     feedback = short_answer("float16_mean", "x.astype(np.float32).mean()")
     assert "the task asks for a float16" in feedback.headline
@@ -155,6 +174,14 @@ def test_only_the_failing_call_s_prints_are_shown(capsys):
         ("(1, 3, 1)", (1, 3, 1)),
         ((False, True), [False, True]),
         (7, 7.000000000000001),
+        ("yes", np.True_),
+        (" No. ", False),
+        ("Y", True),
+        ("no, yes", [False, True]),
+        (("no", "Yes"), [False, True]),
+        ("-Infinity", -np.inf),
+        ("NaN", np.nan),
+        (".5", 0.5),
     ],
 )
 def test_right_guesses(guess, actual):
@@ -168,6 +195,9 @@ def test_right_guesses(guess, actual):
         (2048.001, np.float16(2048)),
         ((3,), (1, 3, 1)),
         (True, 1),
+        ("yes", False),
+        ("yes", 1),
+        ("not sure", False),
         ("-inf", np.inf),
         ("nan", np.inf),
         ("a lot", 3),

@@ -13,8 +13,10 @@ import nbformat
 import numba
 import numpy as np
 import pytest
+import run_notebooks
 
 import npuops
+from npuops.workbook import check
 
 FOLDER = Path(__file__).parents[1] / "notebooks"
 LESSONS = {path.name: nbformat.read(path, 4) for path in sorted(FOLDER.glob("*.ipynb"))}
@@ -98,6 +100,40 @@ def test_the_cell_after_a_prediction_is_folded(name):
                 assert output.data["text/html"].startswith("<details><summary"), following.source
 
 
+@pytest.mark.parametrize("name", LESSONS)
+def test_the_text_after_a_prediction_is_folded_or_starts_a_new_section(name):
+    cells = LESSONS[name].cells
+    for index, cell in enumerate(cells):
+        if "predict(..." in cell.source:
+            text = next(later.source for later in cells[index:] if later.cell_type == "markdown")
+            assert text.startswith(("<details>", "#")), text
+
+
+@pytest.mark.parametrize("name", LESSONS)
+def test_a_bare_inf_or_nan_is_a_guess(name):
+    first = next(cell.source for cell in LESSONS[name].cells if cell.cell_type == "code")
+    assert "from numpy import inf, nan" in first
+
+
+@pytest.mark.parametrize("name", LESSONS)
+def test_no_exercise_fails_before_it_is_begun(name):
+    assert "Nothing was tested" not in nbformat.writes(LESSONS[name])
+
+
+def test_running_a_lesson_shows_what_changed_and_keeps_one_that_fails(tmp_path):
+    for name, source in (("stale", "print('narrow')"), ("false", "print(1)\nassert False")):
+        cell = nbformat.v4.new_code_cell(source)
+        cell.outputs = [nbformat.v4.new_output("stream", text="wide\n")]
+        metadata = LESSONS["00_start.ipynb"].metadata
+        nbformat.write(nbformat.v4.new_notebook(cells=[cell], metadata=metadata), tmp_path / name)
+    command = [sys.executable, run_notebooks.__file__, "false", "stale"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert re.search(r"-wide\s+\+narrow", done.stdout)
+    assert "wide" in (tmp_path / "false").read_text()
+    assert "wide" not in (tmp_path / "stale").read_text()
+
+
 def names(code, *operations):
     found = {i.argval for i in dis.get_instructions(code) if i.opname in operations}
     inner = (names(const, *operations) for const in code.co_consts if isinstance(const, CodeType))
@@ -121,7 +157,7 @@ def test_the_reader_s_own_version_can_pass_verify(name):
     cells = LESSONS[name].cells
     ((task, answer),) = [pair for pair in pairwise(cells) if "One that passes" in pair[1].source]
     setup, call = task.source.rsplit("\n", 1)
-    names = {"np": np, "npuops": npuops, "njit": numba.njit}
+    names = {"np": np, "npuops": npuops, "njit": numba.njit, "check": check}
     exec(setup, names)
     assert not eval(call, names).passed
     exec(re.search(r"```python\n(.*?)```", answer.source, re.DOTALL)[1], names)

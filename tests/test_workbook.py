@@ -7,6 +7,7 @@ import re
 import ipywidgets as widgets
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 import npuops
@@ -92,6 +93,30 @@ def test_explorers_state_what_they_show():
     )
 
 
+@pytest.mark.parametrize("name", EXPLORERS)
+def test_the_picture_depends_on_the_controls_alone(name):
+    explorer = EXPLORERS[name]()
+    before = explorer.png, explorer.html
+    assert (explorer.set().png, explorer.html) == before
+
+
+def test_a_reader_s_own_plot_keeps_its_colours_and_scale():
+    figure = Figure()
+    axes = figure.subplots()
+    controls = {"height": widgets.IntSlider(1)}
+    explorer = workbook.Explorer(figure, lambda height: str(axes.bar(0, height)), controls)
+    first = explorer.png
+    assert explorer.set(height=9).png != first
+    assert explorer.set(height=1).png == first
+
+
+def test_kl_div_states_the_chosen_row_s_divergence():
+    p, q = np.array([[0.5, 0.5], [1, 0]]), np.array([[0.5, 0.5], [0.25, 0.75]])
+    explorer = workbook.explore_kl_div(np.log(q), p)
+    assert explorer.summary.endswith("Row 0's divergence is 0.0000")
+    assert explorer.set(row=1).summary.endswith(f"Row 1's divergence is {np.log(4):.4f}")
+
+
 def cells(explorer):
     """The text of each cell that can be clicked, and what a click on it sets."""
     found = re.findall(r'data-picks="(.*?)">(?:<div.*?</div>)?(.*?)</td>', explorer.html)
@@ -131,6 +156,8 @@ def test_every_step_of_logsumexp_s_slider_does_something():
         explorer.set(shifted=shifted)
         assert step.value == step.max == steps - 1
         assert len({explorer.set(step=n).html for n in range(steps)}) == steps
+        explanations = {explorer.set(step=n).summary.rpartition(": ")[2] for n in range(steps)}
+        assert len(explanations) == steps
     assert explorer.set(shifted=False).set(shifted=True, step=5).summary.startswith("Sub:")
 
 

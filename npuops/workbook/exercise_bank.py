@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import ctc, native
+from .. import ctc, native, reference
 from .._util.arrays import Spec
-from .._util.dtypes import DEVICE_DTYPES, FLOATS, INTEGERS, Array
+from .._util.dtypes import DEVICE_DTYPES, FLOATS, INTEGERS
 from ..chips import CHIPS
 from ..ctc.emissions import kind_of
 from ..ops.ctc_loss import ctc_loss
@@ -15,11 +15,11 @@ from ..ops.reciprocal import reciprocal
 from ..ops.sum import sum
 from ..plan import explain
 from ..verification import compare
-from . import exercise_inputs as draw
+from . import exercise_inputs as inputs
 from .judging import Exercise
 
-_FLOAT16_STEP = 2**-10  # Adding in float32 can move a mean to the next float16.
-_FLOAT32_STEP_AT_2000 = 2**-13  # What float32 loses of the largest logits.
+_FLOAT16_ULP = 2**-10  # Adding in float32 can move a mean to the next float16.
+_FLOAT32_ULP_AT_2000 = 2**-13  # The rounding error of the largest logits in float32.
 
 
 def _runs_on_aicore(dtype: str, chip: Any) -> bool:
@@ -29,15 +29,6 @@ def _runs_on_aicore(dtype: str, chip: Any) -> bool:
 def _sum_kernel(dtype: str, chip: str) -> str:
     (step,) = explain(native.reduce_sum, Spec(8, dtype), [0], chip=chip).steps
     return f"{step.kernel} on {step.engine}"
-
-
-def _log_softmax(x: Array) -> Array:
-    shifted = x - x.max(-1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
-
-
-def _divergences(log_q: Array, p: Array) -> Array:
-    return (p * (np.log(np.where(p == 0, 1, p)) - log_q)).sum(-1)
 
 
 def _hidden_items(targets: list[list[int]], lengths: list[int]) -> list[int]:
@@ -53,30 +44,30 @@ def _merged(peak_a: float, total_a: float, peak_b: float, total_b: float) -> tup
 
 EXERCISES: dict[str, Exercise] = {
     # 00 Start
-    "seconds_of": Exercise(lambda frame: frame / 50, draw.frame, [(0,), (1,)]),
-    "blank_share": Exercise(lambda x: np.mean(x.argmax(1) == 0), draw.emissions),
-    "runs_on_aicore": Exercise(_runs_on_aicore, cases=draw.DTYPES_ON_CHIPS),
+    "seconds_of": Exercise(lambda frame: frame / 50, inputs.frame, [(0,), (1,)]),
+    "blank_share": Exercise(lambda x: np.mean(x.argmax(1) == 0), inputs.emissions),
+    "runs_on_aicore": Exercise(_runs_on_aicore, cases=inputs.DTYPES_ON_CHIPS),
     # 01 Reciprocal
     "result_dtype": Exercise(
         lambda name: explain(reciprocal, Spec(1, name), chip="A2").outputs[0].dtype.name,
         cases=[(name,) for name in (*FLOATS, *INTEGERS, "bool")],
     ),
     "float16_gap": Exercise(
-        lambda x: float(np.spacing(np.float16(x))), draw.normal_float16, atol=0, without="spacing"
+        lambda x: float(np.spacing(np.float16(x))), inputs.normal_float16, atol=0, without="spacing"
     ),
     "saturating_reciprocal": Exercise(
         lambda x: reciprocal(x, chip="910A"),
-        draw.any_float16s,
-        rtol=_FLOAT16_STEP,
+        inputs.any_float16s,
+        rtol=_FLOAT16_ULP,
         returns="float16",
     ),
     # 02 AiCore or AiCpu
     "kernels_on_aicpu": Exercise(
         lambda plan: [step.kernel for step in plan.steps if step.engine == "AiCpu"],
-        draw.plan,
-        [draw.plan_that_repeats_itself()],
+        inputs.plan,
+        [inputs.plan_with_repeats()],
     ),
-    "sum_kernel": Exercise(_sum_kernel, cases=draw.DTYPES_ON_CHIPS, without="explain"),
+    "sum_kernel": Exercise(_sum_kernel, cases=inputs.DTYPES_ON_CHIPS, without="explain"),
     "chips_for": Exercise(
         lambda dtype: [chip.name for chip in CHIPS if _runs_on_aicore(dtype, chip)],
         cases=[(name,) for name in DEVICE_DTYPES],
@@ -85,68 +76,78 @@ EXERCISES: dict[str, Exercise] = {
     # 03 Sum and keep_dim
     "shape_after": Exercise(
         lambda shape, axes, keep: np.zeros(shape).sum(tuple(axes), keepdims=keep).shape,
-        draw.reduction,
+        inputs.reduction,
         returns="tuple",
     ),
-    "normalise_rows": Exercise(lambda x: x / x.sum(-1, keepdims=True), draw.rows_with_a_sum),
+    "normalise_rows": Exercise(
+        lambda x: x / x.sum(-1, keepdims=True), inputs.rows_with_nonzero_sums
+    ),
     "float16_mean": Exercise(
         lambda x: np.float16(x.mean(dtype=float)),
-        draw.float16s,
+        inputs.float16s,
         [(np.ones(5000, np.float16),), (np.full(50_000, 0.001, np.float16),)],
-        rtol=_FLOAT16_STEP,
+        rtol=_FLOAT16_ULP,
         returns="float16",
     ),
     # 04 LogSumExp
     "log_add": Exercise(
         np.logaddexp,
-        draw.two_logs,
+        inputs.two_logs,
         [(0.0, 0.0), (-np.inf, 2.0), (2.0, -np.inf), (-np.inf, -np.inf)],
         without="logaddexp",
     ),
-    "log_softmax": Exercise(_log_softmax, draw.logits, atol=2 * _FLOAT32_STEP_AT_2000),
-    "log_mean_exp": Exercise(lambda x: x.max() + np.log(np.exp(x - x.max()).mean()), draw.logits),
+    "log_softmax": Exercise(
+        lambda x: x - reference.logsumexp(x, -1, True), inputs.logits, atol=2 * _FLOAT32_ULP_AT_2000
+    ),
+    "log_mean_exp": Exercise(lambda x: reference.logsumexp(x) - np.log(x.size), inputs.logits),
     # 05 KL divergence
     "kl_from_probabilities": Exercise(
-        lambda p, q: _divergences(np.log(q), p),
-        draw.two_distributions,
+        lambda p, q: reference.kl_div(np.log(q), p, "sum"),
+        inputs.two_distributions,
         [(np.array([0.7, 0.3]), np.array([0.7, 0.3]))],
     ),
     "mean_to_batchmean": Exercise(
-        lambda mean, shape: mean * math.prod(shape[1:]), draw.mean_and_shape
+        lambda mean, shape: mean * math.prod(shape[1:]), inputs.mean_and_shape
     ),
-    "kl_per_token": Exercise(lambda x, p: _divergences(x, p).mean(), draw.input_and_target),
+    "kl_per_token": Exercise(
+        lambda x, p: reference.kl_div(x, p) * x.shape[-1], inputs.input_and_target
+    ),
     # 06 The CTC lattice
-    "collapse": Exercise(lambda path: ctc.collapse(path, "-"), draw.path),
-    "frames_needed": Exercise(ctc.frames_needed, draw.text, [("",), ("aa",)]),
+    "collapse": Exercise(lambda path: ctc.collapse(path, "-"), inputs.path),
+    "frames_needed": Exercise(ctc.frames_needed, inputs.text, [("",), ("aa",)]),
     "ctc_mean": Exercise(
         lambda losses, lengths: np.mean(np.divide(losses, np.maximum(lengths, 1))),
-        draw.losses_and_lengths,
+        inputs.losses_and_lengths,
     ),
     "one_label_probability": Exercise(
-        lambda p: np.exp(-ctc_loss(np.log(p), [1], len(p), 1)), draw.probabilities, atol=0
+        lambda p: np.exp(-ctc_loss(np.log(p), [1], len(p), 1)), inputs.probabilities, atol=0
     ),
     # 07 Debugging CTC
-    "kind_of": Exercise(kind_of, draw.scores_of_any_kind, [(np.array([[0.5, 0.5], [3.0, 1.0]]),)]),
-    "hidden_items": Exercise(_hidden_items, draw.targets_and_lengths, ordered=False),
+    "kind_of": Exercise(
+        kind_of, inputs.scores_of_any_kind, [(np.array([[0.5, 0.5], [3.0, 1.0]]),)]
+    ),
+    "hidden_items": Exercise(_hidden_items, inputs.targets_and_lengths, ordered=False),
     "regret": Exercise(
-        lambda x, path: x.max(1) - x[np.arange(len(x)), path], draw.log_probs_and_path
+        lambda x, path: x.max(1) - x[np.arange(len(x)), path], inputs.log_probs_and_path
     ),
     # 08 Verifying a device
     "cann_errors": Exercise(
-        lambda actual, golden: compare(actual, golden, "cann_9").errors, draw.actual_and_golden
+        lambda actual, golden: compare(actual, golden, "cann_9").errors, inputs.actual_and_golden
     ),
     "passes_cann": Exercise(
         lambda actual, golden: compare(actual, golden, "cann_9").passed,
-        draw.near_cann_s_limits,
+        inputs.near_cann_limits,
         without="compare",
     ),
     "passes_torch_npu": Exercise(
         lambda actual, golden: compare(actual, golden, "torch_npu").passed,
-        draw.near_torch_npu_s_limits,
+        inputs.near_torch_npu_limits,
     ),
     # 09 From formula to fast kernel
-    "merge_means": Exercise(lambda a, m, b, n: np.average([a, b], weights=[m, n]), draw.two_means),
-    "merge_states": Exercise(_merged, draw.two_states),
+    "merge_means": Exercise(
+        lambda a, m, b, n: np.average([a, b], weights=[m, n]), inputs.two_means
+    ),
+    "merge_states": Exercise(_merged, inputs.two_states),
     "power_of_two_bits": Exercise(
         lambda n: int(np.float32(2.0**n).view(np.int32)),
         cases=[(n,) for n in sorted(range(-126, 128), key=abs)],

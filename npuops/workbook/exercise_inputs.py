@@ -42,7 +42,7 @@ def _distributions(rng: Generator, shape: Shape, zeros: bool = False) -> Array:
 
 
 def _logits(rng: Generator, shape: Shape) -> Array:
-    """Scores whose rows lie anywhere around ±1000, and are at times as far apart within."""
+    """Logits with a row offset of 0 or ±1000. At times they spread over thousands in a row."""
     offsets = rng.choice([0, 0, 1000, -1000], (*shape[:-1], 1))
     return offsets + rng.integers(-8, 9, shape) * _one_of(rng, 0.5, 0.5, 200.0)
 
@@ -79,7 +79,7 @@ def plan(rng: Generator, size: int) -> Arguments:
     return (explain(OPERATORS[name], *example_arguments(name, dtype), chip=chip),)
 
 
-def plan_that_repeats_itself() -> Arguments:
+def plan_with_repeats() -> Arguments:
     """Two calls' launches as one plan, since no single call launches an AiCpu kernel twice."""
     once = explain(OPERATORS["sum"], Spec(8, "int32"), chip="910A")
     return (replace(once, steps=2 * once.steps),)
@@ -93,7 +93,7 @@ def reduction(rng: Generator, size: int) -> Arguments:
     return shape, axes.tolist(), _one_of(rng, False, True)
 
 
-def rows_with_a_sum(rng: Generator, size: int) -> Arguments:
+def rows_with_nonzero_sums(rng: Generator, size: int) -> Arguments:
     x = rng.integers(-2, 10, _shape(rng, size)).astype(float)
     x[..., 0] += x.sum(-1) == 0
     return (x,)
@@ -142,7 +142,7 @@ def probabilities(rng: Generator, size: int) -> Arguments:
 
 
 def scores_of_any_kind(rng: Generator, size: int) -> Arguments:
-    """Probabilities, their logs, or logits, most of which look like one of the other two."""
+    """Probabilities, log-probabilities, or logits that are easy to mistake for either."""
     shape = _frames(rng, size)
     p, with_zeros = _distributions(rng, shape), _distributions(rng, shape, zeros=True)
     signed = p + np.r_[-1, 1, np.zeros(shape[1] - 2)]  # Its rows still add up to 1.
@@ -165,7 +165,7 @@ def actual_and_golden(rng: Generator, size: int) -> Arguments:
     return actual.astype(np.float32), golden
 
 
-def near_cann_s_limits(rng: Generator, size: int) -> Arguments:
+def near_cann_limits(rng: Generator, size: int) -> Arguments:
     """A float16 result whose mean and largest errors lie on either side of their limits."""
     count = _one_of(rng, size, 10 * size)
     actual = (rng.integers(-9, 10, count) * _one_of(rng, 1 / 64, 1, 64)).astype(np.float16)
@@ -174,7 +174,7 @@ def near_cann_s_limits(rng: Generator, size: int) -> Arguments:
     return actual, actual / (1 + _one_of(rng, 1, -1) * errors * 2**-10)
 
 
-def near_torch_npu_s_limits(rng: Generator, size: int) -> Arguments:
+def near_torch_npu_limits(rng: Generator, size: int) -> Arguments:
     """A float32 result with a few elements that miss absolutely, relatively, or both ways."""
     count = _one_of(rng, size, 5000 * size + 1)
     golden = np.ones(count)

@@ -14,14 +14,13 @@ from .look import INK, WHITE
 
 # Styles are inline, since a notebook that is not yet trusted loses its style sheets.
 _TABLE = "border-collapse:separate;border-spacing:2px;table-layout:auto;margin:0;font-size:12px"
-_ROW = "background:none"
 _HEAD = "padding:2px;font-weight:normal;white-space:nowrap;text-align:"
 _CELL = f"padding:3px;box-sizing:content-box;text-align:center;white-space:nowrap;color:{INK}"
 
 
 @dataclass(frozen=True)
 class Cell:
-    """A text on a colour, with a `note` above it. A click gives the controls the values `picks`."""
+    """A table cell, with a small `note` above its text. A click sets the controls to `picks`."""
 
     text: str
     fill: str = WHITE
@@ -39,7 +38,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class Sheet:
-    """Rows of cells, by name, under the columns' names."""
+    """One two-dimensional table: the top left heading, the column headings, and named rows."""
 
     corner: str
     columns: Sequence[str]
@@ -51,7 +50,7 @@ class Sheet:
         lines = ["".join(names)] if self.corner or self.columns else []
         for name, cells in self.rows.items():
             lines.append(_heading(name, "right") + "".join(cell.html(self.width) for cell in cells))
-        rows = "".join(f'<tr style="{_ROW}">{line}</tr>' for line in lines)
+        rows = "".join(f'<tr style="background:none">{line}</tr>' for line in lines)
         return (
             '<div style="display:inline-block;vertical-align:top;margin:0 1em .5em 0">'
             f'<table style="{_TABLE}">{rows}</table></div>'
@@ -60,7 +59,7 @@ class Sheet:
 
 @dataclass(frozen=True)
 class Grid:
-    """Sheets side by side under a title. They wrap, and scroll if one alone is too wide."""
+    """Tables side by side under a title. They wrap, and scroll if one alone is too wide."""
 
     title: str
     sheets: Sequence[Sheet]
@@ -77,8 +76,8 @@ def _heading(text: str, align: str) -> str:
     return f'<th style="{_HEAD}{align}">{escaped(text)}</th>'
 
 
-class Board(anywidget.AnyWidget):
-    """Shows grids, and calls back with the `picks` of a cell that is clicked."""
+class GridWidget(anywidget.AnyWidget):
+    """Show the HTML of some grids, and call `on_click` with the `picks` of a clicked cell."""
 
     _esm = """
     function render({ model, el }) {
@@ -104,6 +103,6 @@ class Board(anywidget.AnyWidget):
     """
     value = traitlets.Unicode().tag(sync=True)
 
-    def __init__(self, pick: Callable[[dict[str, Any]], object]) -> None:
+    def __init__(self, on_click: Callable[[dict[str, Any]], object]) -> None:
         super().__init__()
-        self.on_msg(lambda _widget, values, _buffers: pick(values))
+        self.on_msg(lambda _widget, values, _buffers: on_click(values))

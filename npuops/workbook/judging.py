@@ -1,4 +1,4 @@
-"""What an exercise is, when two answers are the same, and how to show that they are not."""
+"""Define an exercise, compare an answer with the right one, and format the difference."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -12,8 +12,8 @@ from ..plan import Plan
 
 Arguments = tuple[Any, ...]
 
-_SIZES, _DRAWS_PER_SIZE = range(1, 9), 25
-_MOST_SHOWN = 24  # Elements. A longer array is shown by its ends.
+_SIZES, _PER_SIZE = range(1, 9), 25
+_MAX_ELEMENTS = 24  # Of a longer array, only the first and last three are shown.
 _DIGITS, _ALL_DIGITS = 6, 17
 
 
@@ -25,10 +25,10 @@ class Exercise:
     ----------
     solve : callable
         Gives the right answer.
-    draw : callable, optional
-        `draw(rng, size)` gives random arguments, for a size from 1 to 8.
+    generate : callable, optional
+        `generate(rng, size)` gives random arguments, for a size from 1 to 8.
     cases : sequence of tuple
-        Arguments that chance would miss, or all of them if they are few.
+        Fixed arguments: edge cases, or every possible input if there are few.
     rtol, atol : float
         By default, loose enough for an answer that is computed in float32.
     ordered : bool
@@ -40,7 +40,7 @@ class Exercise:
     """
 
     solve: Callable[..., Any]
-    draw: Callable[[np.random.Generator, int], Arguments] | None = None
+    generate: Callable[[np.random.Generator, int], Arguments] | None = None
     cases: Sequence[Arguments] = ()
     rtol: float = 1e-4
     atol: float = 1e-5
@@ -49,18 +49,14 @@ class Exercise:
     without: str | None = None
 
     def inputs(self) -> list[Arguments]:
-        """The same inputs on every run, smallest first."""
+        """Return the arguments of every call to try, smallest first. They are seeded."""
         rng, inputs = np.random.default_rng(0), list(self.cases)
-        if self.draw:
-            inputs += [self.draw(rng, size) for size in _SIZES for _ in range(_DRAWS_PER_SIZE)]
+        if self.generate:
+            inputs += [self.generate(rng, size) for size in _SIZES for _ in range(_PER_SIZE)]
         return sorted(inputs, key=_size)
 
-    def accepts(self, yours: Any, right: Any) -> bool:
-        """Whether an answer is all that the task asks for."""
-        return self.has_the_value(yours, right) and self.returns in (None, self.type_of(yours))
-
-    def has_the_value(self, yours: Any, right: Any) -> bool:
-        """Whether an answer is right, whatever its type."""
+    def has_right_value(self, yours: Any, right: Any) -> bool:
+        """Tell whether an answer is right, whatever its type."""
         if self.ordered:
             return matches(yours, right, self.rtol, self.atol)
         try:
@@ -68,18 +64,13 @@ class Exercise:
         except TypeError:
             return False
 
-    @staticmethod
-    def type_of(answer: Any) -> str:
-        """The name of an answer's dtype, or else of its type."""
-        return str(getattr(answer, "dtype", type(answer).__name__))
-
-    def contrast(self, yours: Any, right: Any) -> tuple[str, str]:
-        """A wrong answer and the right one, as texts in which the difference shows."""
-        a, b = _numbers(yours), _numbers(right)
-        if a is None or b is None or a.shape != b.shape or b.size <= _MOST_SHOWN:
-            return shown_apart(yours, right)
+    def format_difference(self, yours: Any, right: Any) -> tuple[str, str]:
+        """Format a wrong answer and the right one. Of long arrays, give the first difference."""
+        a, b = _as_numbers(yours), _as_numbers(right)
+        if a is None or b is None or a.shape != b.shape or b.size <= _MAX_ELEMENTS:
+            return format_pair(yours, right)
         at = np.argwhere(~np.isclose(a, b, self.rtol, self.atol, equal_nan=True))[0]
-        first, second = shown_apart(a[*at], b[*at])
+        first, second = format_pair(a[*at], b[*at])
         return f"{first} at {at.tolist()}", f"{second} at {at.tolist()}"
 
 
@@ -91,8 +82,8 @@ def _size(value: Any) -> int:
     return len(value) if isinstance(value, str) else int(np.size(value))
 
 
-def _numbers(value: Any) -> Array | None:
-    """A value as an array of real numbers or bools, if it is one."""
+def _as_numbers(value: Any) -> Array | None:
+    """Convert a value to an array of real numbers or bools, or return None if it is not one."""
     try:
         array = np.asarray(value)
     except (TypeError, ValueError):
@@ -101,8 +92,8 @@ def _numbers(value: Any) -> Array | None:
 
 
 def matches(yours: Any, right: Any, rtol: float, atol: float = 0) -> bool:
-    """Whether two answers agree in shape and value. Nothing broadcasts, and True is no number."""
-    a, b = _numbers(yours), _numbers(right)
+    """Tell whether two answers have one shape and close values. True does not match 1."""
+    a, b = _as_numbers(yours), _as_numbers(right)
     if b is None:  # A name, or a list of names.
         if isinstance(right, str):
             return isinstance(yours, str | np.dtype) and str(yours) == right
@@ -114,27 +105,29 @@ def matches(yours: Any, right: Any, rtol: float, atol: float = 0) -> bool:
     return np.allclose(a.astype(float), b.astype(float), rtol, atol, equal_nan=True)
 
 
-def shown(value: Any, digits: int = _DIGITS) -> str:
-    """A value on one line, much as a reader would type it."""
+def format_value(value: Any, digits: int = _DIGITS) -> str:
+    """Format a value on one line, much as a reader would type it."""
+    if isinstance(value, Exception):
+        return f"{type(value).__name__}: {value}".removesuffix(": ")
     if isinstance(value, Plan):
         steps = ", ".join(f"{step.kernel} on {step.engine}" for step in value.steps)
         return f"<a plan: {steps or value.verdict}>"
-    if isinstance(value, np.ndarray) and value.size > _MOST_SHOWN:
-        first, last = (shown(end.tolist(), digits) for end in (value.flat[:3], value.flat[-3:]))
+    if isinstance(value, np.ndarray) and value.size > _MAX_ELEMENTS:
+        first, last = (format_value(end, digits) for end in (value.flat[:3], value.flat[-3:]))
         return f"{first[:-1]}, ..., {last[1:]} (shape {value.shape})"
     if isinstance(value, np.ndarray | np.generic):
-        return shown(value.tolist(), digits)
+        return format_value(value.tolist(), digits)
     if isinstance(value, list | tuple):
-        items = ", ".join(shown(item, digits) for item in value)
+        items = ", ".join(format_value(item, digits) for item in value)
         if isinstance(value, list):
             return f"[{items}]"
         return f"({items},)" if len(value) == 1 else f"({items})"
     return f"{value:.{digits}g}" if isinstance(value, float) else repr(value)
 
 
-def shown_apart(first: Any, second: Any) -> tuple[str, str]:
-    """Two values that differ, with as many digits as it takes to see that."""
+def format_pair(first: Any, second: Any) -> tuple[str, str]:
+    """Format two different values, with as many digits as it takes to tell them apart."""
     for digits in range(_DIGITS, _ALL_DIGITS):
-        if shown(first, digits) != shown(second, digits):
-            return shown(first, digits), shown(second, digits)
+        if format_value(first, digits) != format_value(second, digits):
+            return format_value(first, digits), format_value(second, digits)
     return repr(first), repr(second)

@@ -1,4 +1,4 @@
-"""The look that the explorers share: colours, figures, and how numbers and labels are written."""
+"""The colours, figures and number formats that the explorers and the debugger share."""
 
 import io
 from collections.abc import Iterable
@@ -24,7 +24,7 @@ _PLAIN_RANGE = 1e-4, 1e9  # Numbers of these sizes are written without an expone
 
 
 def new_plot(height: float, mosaic: Any, **grid: Any) -> tuple[Figure, dict[Any, Axes]]:
-    """A figure that pyplot does not know of, and its axes as `subplot_mosaic` names them."""
+    """Make a figure without pyplot. Return it, and its axes as `subplot_mosaic` names them."""
     figure = Figure(figsize=(_PLOT_WIDTH, height), dpi=_PLOT_DPI)
     FigureCanvasAgg(figure)
     axes = figure.subplot_mosaic(mosaic, gridspec_kw=grid)
@@ -36,20 +36,22 @@ def new_plot(height: float, mosaic: Any, **grid: Any) -> tuple[Figure, dict[Any,
 
 
 def title(ax: Axes, text: str) -> None:
-    """A panel's title. Its fixed height spares Matplotlib a search for one at every redraw."""
+    """Set a panel's title. A fixed `y` saves Matplotlib from placing it at every redraw."""
     ax.set_title(text, loc="left", y=1, fontsize=10, fontweight="bold")
 
 
-def wipe(figure: Figure) -> None:
+def clear_artists(figure: Figure) -> None:
     """Remove what was drawn, and keep the axes, which are slow to make."""
     for ax in figure.axes:
         for artist in (*ax.collections, *ax.lines, *ax.patches, *ax.images, *ax.texts):
             artist.remove()
         ax.containers.clear()
+        ax.set_prop_cycle(None)  # Or each redraw would take the next colour.
+        ax.relim()
 
 
 def png_of(figure: Figure) -> bytes:
-    """The figure as a PNG, compressed for speed."""
+    """Render a figure as a PNG, with the fastest compression."""
     canvas: Any = (
         figure.canvas if hasattr(figure.canvas, "buffer_rgba") else FigureCanvasAgg(figure)
     )
@@ -61,33 +63,33 @@ def png_of(figure: Figure) -> bytes:
     return out.getvalue()
 
 
-def binned(values: Array, reduce: np.ufunc, most: int) -> tuple[Array, Array]:
-    """At most `most` bins over the first axis: their edges, and each one's reduction."""
-    edges = np.linspace(0, len(values), min(most, len(values)) + 1).astype(int)
+def binned(values: Array, reduce: np.ufunc, max_bins: int) -> tuple[Array, Array]:
+    """Cut the first axis into bins. Return their edges, and the reduction of each bin."""
+    edges = np.linspace(0, len(values), min(max_bins, len(values)) + 1).astype(int)
     return edges, reduce.reduceat(values, edges[:-1])
 
 
-def window_around(middle: int, most: int, length: int) -> range:
-    """At most so many indices of an axis, with one as near their middle as the ends allow."""
-    start = max(0, min(middle - most // 2, length - most))
-    return range(start, min(length, start + most))
+def window_around(middle: int, size: int, length: int) -> range:
+    """Return up to `size` indices of an axis, centred on `middle` as far as its ends allow."""
+    start = max(0, min(middle - size // 2, length - size))
+    return range(start, min(length, start + size))
 
 
-def numbers(values: Any, digits: int = 4) -> list[str]:
-    """Short forms of some numbers, with more digits where that tells two of them apart."""
+def format_numbers(values: Any, digits: int = 4) -> list[str]:
+    """Format numbers briefly, adding digits until different values look different."""
     array = np.ravel(values)
     if array.dtype.kind in "biu":
         return [str(value) for value in array.tolist()]
     array = array.astype(arithmetic_dtype(array.dtype)) + 0.0  # No minus before a zero.
     for precision in range(digits, 18):
-        texts = [_written(value, precision) for value in array]
+        texts = [_format_float(value, precision) for value in array]
         if len(set(texts)) == len(np.unique(array)):
             break
     return texts
 
 
-def _written(value: Any, digits: int) -> str:
-    """To so many digits, where all those before the point count as one."""
+def _format_float(value: Any, digits: int) -> str:
+    """Format a float to `digits` digits. All digits before the point count as one."""
     if value == 0 or _PLAIN_RANGE[0] <= abs(value) < _PLAIN_RANGE[1]:
         is_large = bool(abs(value) >= 1)
         return np.format_float_positional(
@@ -97,7 +99,7 @@ def _written(value: Any, digits: int) -> str:
 
 
 def signs(vocabulary: Vocabulary, labels: Iterable[int]) -> list[str]:
-    """Labels as pictures show them, with the blank and the space made visible."""
+    """Return the token of each label, with ε for the blank and ␣ for a space."""
     return [
         "ε" if label == vocabulary.blank else vocabulary.token(label).replace(" ", "␣") or "␣"
         for label in labels

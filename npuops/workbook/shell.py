@@ -1,83 +1,67 @@
-"""The shell that every explorer shares: controls, a picture or table, and a line of summary."""
+"""What every explorer is made of: controls, a picture or table, and a line of summary."""
 
 import base64
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal, InvalidOperation
 from typing import Any, Self
 
 import ipywidgets as widgets
 from matplotlib.figure import Figure
 
 from .._util.report import Block, as_html
-from .grid import Board, Grid
-from .look import png_of, wipe
+from .grid import Grid, GridWidget
+from .look import clear_artists, png_of
 from .still import display_with_still
 
 Draw = Callable[..., str | Sequence[Block | Grid]]
 
-_STYLE = {"description_width": "initial"}
 _PIXELS_PER_INCH = 110  # On the page. A picture has more, for sharp screens.
-_STALE = "npuops-stale"  # The class of what no longer answers to the controls.
+_STALE = "npuops-stale"  # The CSS class of a picture that could not be redrawn.
 _ALERT = (
     '<div role="alert" style="border-left:4px solid #D55E00;padding-left:.7em;line-height:1.4">'
     "{}</div><style>." + _STALE + " {{ opacity: 0.25 }}</style>"
 )
 
 
-def _roomy(name: str) -> dict[str, str]:
-    return {"width": f"{230 + 7 * len(name)}px"}  # The track keeps its length beside a long name.
+def _labelled(name: str, width: str = "auto") -> dict[str, Any]:
+    """Return the options that give a control its label, uncut, and its width."""
+    return {"description": name, "style": {"description_width": "auto"}, "layout": {"width": width}}
 
 
 def slider(name: str, value: float, low: float, high: float, step: float = 1) -> Any:
-    """A slider of whole numbers, or of fractions if its step is one."""
+    """Make a slider of integers, or of floats if `step` is a float."""
     kind = widgets.IntSlider if isinstance(step, int) else widgets.FloatSlider
-    return kind(
-        value=value,
-        min=low,
-        max=high,
-        step=step,
-        description=name,
-        style=_STYLE,
-        layout=_roomy(name),
-    )
+    return kind(value, min=low, max=high, step=step, **_labelled(name, f"{32 + len(name)}ch"))
 
 
-def ladder(name: str, options: Any, value: Any) -> Any:
-    """A slider over some options."""
-    return widgets.SelectionSlider(
-        options=options, value=value, description=name, style=_STYLE, layout=_roomy(name)
-    )
+def option_slider(name: str, options: Any, value: Any) -> Any:
+    """Make a slider that steps through a list of options."""
+    label = _labelled(name, f"{32 + len(name)}ch")
+    return widgets.SelectionSlider(options=options, value=value, **label)
 
 
 def choice(name: str, options: Any, value: Any) -> Any:
-    """A drop-down list."""
-    return widgets.Dropdown(
-        options=options, value=value, description=name, style=_STYLE, layout={"width": "auto"}
-    )
+    """Make a drop-down list."""
+    return widgets.Dropdown(options=options, value=value, **_labelled(name))
 
 
-def toggle(name: str, value: bool) -> Any:
-    """A check box."""
-    return widgets.Checkbox(value=value, description=name, indent=False, layout={"width": "auto"})
+def checkbox(name: str, value: bool) -> Any:
+    """Make a check box."""
+    return widgets.Checkbox(value, indent=False, **_labelled(name))
 
 
-def entry(name: str, value: str, width: str = "15em") -> Any:
-    """A line of text, which counts once Enter is pressed."""
-    return widgets.Text(
-        value=value,
-        description=name,
-        continuous_update=False,
-        style=_STYLE,
-        layout={"width": width},
-    )
+def text_box(name: str, value: str, width: str = "15em") -> Any:
+    """Make a box for a line of text, whose value changes when Enter is pressed."""
+    return widgets.Text(value, continuous_update=False, **_labelled(name, width))
 
 
-def row(*children: Any) -> Any:
-    """Controls side by side, wrapping in a narrow window."""
-    return widgets.Box(
-        children, layout={"flex_flow": "row wrap", "grid_gap": "0 1em", "align_items": "center"}
-    )
+def parse_numbers(text: str, what: str) -> list[Decimal]:
+    """Read the numbers in a text box exactly. `what` describes them, for the error message."""
+    try:
+        return [Decimal(word) for word in text.replace(",", " ").split()]
+    except InvalidOperation:
+        raise ValueError(f"{text[:40]!r} is not {what}") from None
 
 
 class Explorer:
@@ -88,7 +72,7 @@ class Explorer:
     Parameters
     ----------
     figure : Figure or None
-        What `draw` draws on, which is wiped before each call. Tables need none.
+        What `draw` draws on, which is cleared before each call. Tables need none.
     draw : callable
         Gets each control's value by name, and returns a summary, or a list of the summary and
         further texts and tables. It refuses values by raising ValueError.
@@ -113,28 +97,30 @@ class Explorer:
         self.figure, self.controls = figure, dict(controls)
         self.summary = ""
         self.problem: str | None = None
-        self._draw, self._lock, self._holding = draw, threading.RLock(), False
+        self._draw, self._lock, self._updating = draw, threading.RLock(), False
         self._width = round(figure.get_figwidth() * _PIXELS_PER_INCH) if figure else None
         size = {"width": f"{self._width}px", "max_width": "100%"} if figure else {"display": "none"}
         self._image = widgets.Image(format="png", layout=size)
-        self._board = Board(lambda values: self.set(**values))
+        self._grids = GridWidget(lambda values: self.set(**values))
         self._text, self._alert = widgets.HTML(), widgets.HTML()
         self._text.style.font_size = self._alert.style.font_size = "13px"
-        self._shown = widgets.VBox([self._image, self._board, self._text])
-        self.widget = widgets.VBox([row(*self.controls.values()), self._alert, self._shown])
+        self._shown = widgets.VBox([self._image, self._grids, self._text])
+        wrapping = {"flex_flow": "row wrap", "grid_gap": "0 1em", "align_items": "center"}
+        toolbar = widgets.Box([*self.controls.values()], layout=wrapping)
+        self.widget = widgets.VBox([toolbar, self._alert, self._shown])
         self._redraw()
         for control in self.controls.values():
-            control.observe(self._changed, "value")
+            control.observe(lambda _change: self._update({}), "value")
 
     @property
     def png(self) -> bytes:
-        """The picture as it stands. It is empty if the explorer has only tables."""
+        """The current picture. It is empty if the explorer has only tables."""
         return bytes(self._image.value)
 
     @property
     def html(self) -> str:
-        """The tables and the text as they stand."""
-        return str(self._board.value + self._text.value)
+        """The current tables and text."""
+        return str(self._grids.value + self._text.value)
 
     def set(self, **values: Any) -> Self:
         """Move several controls by name, and redraw."""
@@ -142,42 +128,31 @@ class Explorer:
             raise ValueError(
                 f"there is no control {', '.join(unknown)}; use {', '.join(self.controls)}"
             )
-        self._move(values)
-        # A slider's end may have moved with the other values, and no longer be in the way.
+        self._update(values)
+        # Redrawing may have raised the maximum of a slider, so set any clipped value again.
         sliders = {name for name in values if hasattr(self.controls[name], "max")}
-        if cut_short := {n: values[n] for n in sliders if self.controls[n].value != values[n]}:
-            self._move(cut_short)
+        if clipped := {n: values[n] for n in sliders if self.controls[n].value != values[n]}:
+            self._update(clipped)
         return self
 
-    def _move(self, values: Mapping[str, Any]) -> None:
-        with self._one_redraw():
-            for name, value in values.items():
-                self.controls[name].value = value
-
-    @contextmanager
-    def _one_redraw(self) -> Iterator[None]:
+    def _update(self, values: Mapping[str, Any]) -> None:
+        """Set some controls and redraw once, ignoring the callbacks that either step fires."""
         with self._lock:
-            outermost, self._holding = not self._holding, True
+            if self._updating:
+                return
+            self._updating = True
             try:
-                yield
-                if outermost:
-                    self._try_redraw()
+                for name, value in values.items():
+                    self.controls[name].value = value
+                self._redraw()
+            except Exception as error:  # A callback's traceback goes to a log that nobody reads.
+                self._show_problem(str(error))
+                if not isinstance(error, ValueError):
+                    raise
             finally:
-                self._holding = not outermost
+                self._updating = False
 
-    def _changed(self, change: Any) -> None:
-        with self._one_redraw():
-            pass
-
-    def _try_redraw(self) -> None:
-        try:
-            self._redraw()
-        except Exception as error:  # A callback's traceback goes to a log that nobody reads.
-            self._complain(str(error))
-            if not isinstance(error, ValueError):
-                raise
-
-    def _complain(self, problem: str | None) -> None:
+    def _show_problem(self, problem: str | None) -> None:
         self.problem = problem
         self._alert.value = _ALERT.format(as_html([problem])) if problem else ""
         if problem:
@@ -187,14 +162,14 @@ class Explorer:
 
     def _redraw(self) -> None:
         if self.figure:
-            wipe(self.figure)
-        self._complain(None)
-        said = self._draw(**{name: control.value for name, control in self.controls.items()})
-        shown = [said] if isinstance(said, str) else said
+            clear_artists(self.figure)
+        self._show_problem(None)
+        result = self._draw(**{name: control.value for name, control in self.controls.items()})
+        shown = [result] if isinstance(result, str) else result
         blocks = [part for part in shown if not isinstance(part, Grid)]
         if self.figure:
             self._image.value = png_of(self.figure)
-        self._board.value = "".join(part.html() for part in shown if isinstance(part, Grid))
+        self._grids.value = "".join(part.html() for part in shown if isinstance(part, Grid))
         self.summary, self._text.value = str(blocks[0]), as_html(blocks)
 
     def __repr__(self) -> str:

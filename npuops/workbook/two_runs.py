@@ -15,7 +15,7 @@ from .debugger import strips as draw
 from .debugger.fonts import choose_fonts
 from .debugger.scene import FIRST_SPAN, written_words
 from .look import GREY, window_around
-from .shell import Explorer, ladder, slider
+from .shell import Explorer, option_slider, slider
 
 _SPANS = 5, 10, 20, 40, 80, 150, 300, 600, 1500, 6000, 30_000
 _HEIGHTS = {"words": 0.3, "forced": 0.36, "regret": 0.45}  # Inches.
@@ -100,6 +100,6 @@ def compare_runs(
     spans = [*(span for span in _SPANS if span < frames), frames]
     controls = {
         "frame": slider("frame", a.words[moved[0]].start if moved else 0, 0, frames - 1),
-        "zoom": ladder("frames in view", spans, max(s for s in spans if s <= FIRST_SPAN)),
+        "zoom": option_slider("frames in view", spans, max(s for s in spans if s <= FIRST_SPAN)),
     }
     return Explorer(figure, redraw, controls)

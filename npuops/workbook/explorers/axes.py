@@ -12,26 +12,24 @@ from ..._util.dtypes import Array
 from ..._util.shapes import Dims, as_dims, reduced_shape, resolve_axes
 from ...native import reduce_sum
 from ..grid import Cell, Grid, Sheet
-from ..look import ORANGE, PALE_BLUE, numbers, window_around
-from ..shell import Explorer, slider, toggle
+from ..look import ORANGE, PALE_BLUE, format_numbers, window_around
+from ..shell import Explorer, checkbox, slider
 
-_MOST_CELLS, _MOST_SHEETS, _MOST_ROWS, _MOST_COLUMNS = 200, 8, 10, 16
+_MAX_CELLS, _MAX_SHEETS, _MAX_ROWS, _MAX_COLUMNS = 200, 8, 10, 16
 
 
 def _grid(name: str, values: Array, targets: Array, chosen: int) -> Grid:
-    """An array as sheets of its last two axes, around the cells that go to the chosen result."""
+    """Show an array as tables of its last two axes. `targets` has each cell's result index."""
     title, rank = f"{name}, shape {values.shape}", values.ndim
     values, targets = np.atleast_2d(values, targets)
     *stack, height, width = values.shape
     sheet, y, x = np.unravel_index(np.argmax(targets == chosen), (math.prod(stack), height, width))
-    rows, columns = (
-        window_around(int(y), _MOST_ROWS, height),
-        window_around(int(x), _MOST_COLUMNS, width),
-    )
-    room = min(_MOST_SHEETS, _MOST_CELLS // (len(rows) * len(columns)))
+    rows = window_around(int(y), _MAX_ROWS, height)
+    columns = window_around(int(x), _MAX_COLUMNS, width)
+    room = min(_MAX_SHEETS, _MAX_CELLS // (len(rows) * len(columns)))
     starts = [np.unravel_index(n, stack) for n in window_around(int(sheet), room, math.prod(stack))]
     shown = np.array([values[start][np.ix_(rows, columns)] for start in starts])
-    texts = np.reshape(numbers(shown, 3), shown.shape)
+    texts = np.reshape(format_numbers(shown, 3), shown.shape)
 
     def cell(text: str, target: int) -> Cell:
         fill = ORANGE if target == chosen else PALE_BLUE
@@ -85,16 +83,17 @@ def explore_axes(x: ArrayLike | None = None, axes: Dims = 1, keep_dim: bool = Fa
         cell = min(cell, result.size - 1)
         targets = np.arange(result.size).reshape(reduced_shape(array.shape, axes, True))
         count = math.prod(array.shape[axis] for axis in axes)
+        (total,) = format_numbers(result.flat[cell])
         return [
             f"reduce_sum(x, {list(axes)}, keep_dim={keep_dim}): {array.shape} -> {result.shape}. "
-            f"Result #{cell} adds {count:,} of the cells, to {numbers(result.flat[cell])[0]}",
+            f"Result #{cell} adds {count:,} of the cells, to {total}",
             _grid("Input", array, np.broadcast_to(targets, array.shape), cell),
             _grid("Result", result, targets.reshape(result.shape), cell),
         ]
 
     controls = {
-        f"axis{axis}": toggle(f"axis {axis} (or {axis - array.ndim})", axis in first)
+        f"axis{axis}": checkbox(f"axis {axis} (or {axis - array.ndim})", axis in first)
         for axis in range(array.ndim)
     }
-    controls |= {"keep_dim": toggle("keep_dim", keep_dim), "cell": slider("result #", 0, 0, 0)}
+    controls |= {"keep_dim": checkbox("keep_dim", keep_dim), "cell": slider("result #", 0, 0, 0)}
     return Explorer(None, draw, controls)

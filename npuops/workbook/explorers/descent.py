@@ -17,11 +17,11 @@ from ...ctc.text.vocabulary import Vocabulary
 from ...ops.ctc_loss import ctc_loss_and_grad
 from ..debugger.fonts import choose_fonts
 from ..look import BLUE, RED, new_plot, signs, title
-from ..shell import Explorer, entry, ladder
+from ..shell import Explorer, option_slider, text_box
 
 _STEPS = (0, 1, 2, 3, 5, 8, 12, 20, 30, 50, 80, 120)
 _RATE, _BIAS_RATE = 0.5, 8.0
-_MOST_ROWS = 14
+_MAX_ROWS = 14
 
 
 def explore_descent(
@@ -80,13 +80,13 @@ def explore_descent(
             )
             losses.append(float(loss))
             kept |= {step: x} if step in _STEPS else {}
-            # All frames share a bias for each class, as in a network. That breeds the spikes.
+            # All frames share a bias for each class, as in a network. That causes the spikes.
             x = to_log_probs(x - _RATE * gradient - _BIAS_RATE * gradient.mean(0), "logits")
         return vocabulary, labels, losses, kept
 
     def draw(target: str, step: int) -> str:
         vocabulary, labels, losses, kept = train(target)
-        classes = list(dict.fromkeys([vocabulary.blank, *labels.tolist()]))[:_MOST_ROWS]
+        classes = list(dict.fromkeys([vocabulary.blank, *labels.tolist()]))[:_MAX_ROWS]
         probabilities = np.exp(kept[step][:, classes].T)
         grid.imshow(probabilities, "Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
         grid.set(xlim=(-0.5, len(kept[step]) - 0.5), ylim=(len(classes) - 0.5, -0.5))
@@ -104,5 +104,7 @@ def explore_descent(
         )
 
     return Explorer(
-        figure, draw, {"target": entry("target", target), "step": ladder("step", _STEPS, 80)}
+        figure,
+        draw,
+        {"target": text_box("target", target), "step": option_slider("step", _STEPS, 80)},
     )

@@ -18,10 +18,10 @@ from ...ctc.text.listings import Vocab
 from ...ctc.text.transcript import labels_for_loss
 from ..grid import Cell, Grid, Sheet
 from ..look import INK, ORANGE, PALE, WHITE, signs, window_around
-from ..shell import Explorer, choice, entry, slider
+from ..shell import Explorer, choice, parse_numbers, slider, text_box
 
-_MOST_FRAMES, _MOST_STATES = 10, 13
-_SOURCE_SIDE = {"alpha": -1, "beta": 1, "posterior": 0}  # The frame that a cell is made from.
+_MAX_FRAMES, _MAX_STATES = 10, 13
+_SOURCE_OFFSET = {"alpha": -1, "beta": 1, "posterior": 0}  # From a cell's frame to its sources'.
 _ARROWS = {-1: "→↘↘", 1: "←↖↖"}  # From a source to its cell, by the states between them.
 _SMALLEST_LOG = -700  # Below this, a probability is too small for a float.
 _TITLES = {
@@ -39,75 +39,69 @@ _EXAMPLE = [  # The blank, c, a and t.
 ]
 
 
-def _neighbours(states: Any, state: int, direction: int) -> list[int]:
-    """The states that a path can be in one frame earlier (-1) or later (+1)."""
-    near = [s for s in (state, state + direction, state + 2 * direction) if 0 <= s < len(states)]
-    return [s for s in near if abs(s - state) < 2 or states[s] != states[state]]
-
-
-def _probability(log: float) -> str:
-    """A probability from its log, also where it is too small for a float."""
+def _format_exp(log: float) -> str:
+    """Format a probability from its log, also where it is too small for a float."""
     if -np.inf < log < _SMALLEST_LOG:
         power, rest = divmod(log / np.log(10), 1)
         return f"{10**rest:.2f}e{power:.0f}"
     return f"{np.exp(log):.3g}"
 
 
-def _log_values(found: ctc.Lattice, layer: str, at: Any) -> Array:
+def _log_values(lattice: ctc.Lattice, layer: str, at: Any) -> Array:
     if layer == "posterior":
         with np.errstate(divide="ignore"):
-            return np.log(found.posterior[at])
-    return (found.log_alpha if layer == "alpha" else found.log_beta)[at]
+            return np.log(lattice.posterior[at])
+    return (lattice.log_alpha if layer == "alpha" else lattice.log_beta)[at]
 
 
-def _sources(found: ctc.Lattice, layer: str, frame: int, state: int) -> list[tuple[int, int]]:
-    """The cells that are added up to make this one."""
-    side = _SOURCE_SIDE[layer]
-    if not side or not 0 <= frame + side < len(found.posterior):
+def _sources(lattice: ctc.Lattice, layer: str, frame: int, state: int) -> list[tuple[int, int]]:
+    """List the frame and state of each cell that is summed into this one."""
+    side = _SOURCE_OFFSET[layer]
+    if not side or not 0 <= frame + side < len(lattice.posterior):
         return []
-    return [(frame + side, s) for s in _neighbours(found.states, state, side)]
+    states = lattice.states
+    near = [s for s in (state, state + side, state + 2 * side) if 0 <= s < len(states)]
+    return [(frame + side, s) for s in near if abs(s - state) < 2 or states[s] != states[state]]
 
 
-def _arithmetic(found: ctc.Lattice, log_probs: Array, layer: str, frame: int, state: int) -> str:
-    """How one cell comes about."""
+def _calculation(lattice: ctc.Lattice, log_probs: Array, layer: str, frame: int, state: int) -> str:
+    """Write out the calculation of one cell, with its numbers."""
 
     def value(layer: str, at: tuple[int, int] = (frame, state)) -> str:
-        return _probability(float(_log_values(found, layer, at)))
+        return _format_exp(float(_log_values(lattice, layer, at)))
 
-    name, emitted = (
-        f"{layer}[{frame}, {state}]",
-        _probability(log_probs[frame, found.states[state]]),
-    )
+    name = f"{layer}[{frame}, {state}]"
+    emitted = _format_exp(log_probs[frame, lattice.states[state]])
     if layer == "posterior":
-        if found.nll == np.inf:
+        if lattice.nll == np.inf:
             return "No path spells the target, so there is no posterior"
-        if -np.inf in (found.log_alpha[frame, state], found.log_beta[frame, state]):
+        if -np.inf in (lattice.log_alpha[frame, state], lattice.log_beta[frame, state]):
             return f"{name} = 0, as no path passes through this cell"
-        formula = f"{value('alpha')} * {value('beta')} / {emitted} / {_probability(-found.nll)}"
-    elif sources := _sources(found, layer, frame, state):
+        formula = f"{value('alpha')} * {value('beta')} / {emitted} / {_format_exp(-lattice.nll)}"
+    elif sources := _sources(lattice, layer, frame, state):
         formula = f"({' + '.join(value(layer, at) for at in sources)}) * {emitted}"
     else:
         verb = "start" if layer == "alpha" else "end"
-        from_edge = state if layer == "alpha" else len(found.states) - 1 - state
+        from_edge = state if layer == "alpha" else len(lattice.states) - 1 - state
         if from_edge > 1:
             return f"{name} = 0, as no path may {verb} here"
         return f"{name} = {emitted}, its symbol's probability, as a path may {verb} here"
     return f"{name} = {formula} = {value(layer)}"
 
 
-def _grid(found: ctc.Lattice, names: list[str], layer: str, frame: int, state: int) -> Grid:
-    """The cells around the chosen one. Alpha is filled in up to its frame, and beta back to it."""
-    frames = window_around(frame, _MOST_FRAMES, len(found.posterior))
-    states = window_around(state, _MOST_STATES, len(found.states))
-    side, sources = _SOURCE_SIDE[layer], _sources(found, layer, frame, state)
-    highest = _log_values(found, layer, np.ix_(frames, states)).max()
+def _grid(lattice: ctc.Lattice, names: list[str], layer: str, frame: int, state: int) -> Grid:
+    """Show the cells near the chosen one: alpha up to its frame, or beta from its frame on."""
+    frames = window_around(frame, _MAX_FRAMES, len(lattice.posterior))
+    states = window_around(state, _MAX_STATES, len(lattice.states))
+    side, sources = _SOURCE_OFFSET[layer], _sources(lattice, layer, frame, state)
+    highest = _log_values(lattice, layer, np.ix_(frames, states)).max()
 
     def cell(t: int, s: int) -> Cell:
-        log, picks = float(_log_values(found, layer, (t, s))), {"frame": t, "state": s}
+        log, picks = float(_log_values(lattice, layer, (t, s))), {"frame": t, "state": s}
         if (t - frame) * side < 0:
             return Cell("?", WHITE, PALE, picks=picks)
-        text, outline = _probability(log), INK if (t, s) == (frame, state) else None
-        if layer == "posterior" and found.nll == np.inf:
+        text, outline = _format_exp(log), INK if (t, s) == (frame, state) else None
+        if layer == "posterior" and lattice.nll == np.inf:
             text = "none"
         if (t, s) in sources:
             arrow, outline = _ARROWS[side][abs(s - state)], ORANGE
@@ -119,15 +113,6 @@ def _grid(found: ctc.Lattice, names: list[str], layer: str, frame: int, state: i
 
     rows = {f"state {s}: {names[s]}": [cell(t, s) for t in frames] for s in states}
     return Grid(_TITLES[layer], [Sheet("frame", [*map(str, frames)], rows, width=5)])
-
-
-def _ids(text: str) -> list[int]:
-    try:
-        return [int(word) for word in text.replace(",", " ").split()]
-    except ValueError:
-        raise ValueError(
-            f"{text[:40]!r} is not a list of ids; type some such as 1 2 2, or pass vocab"
-        ) from None
 
 
 def explore_lattice(
@@ -164,19 +149,24 @@ def explore_lattice(
 
     @lru_cache(maxsize=1)
     def lattice_of(text: str) -> ctc.Lattice:
-        labels = labels_for_loss(text if vocabulary.ids else _ids(text), vocabulary, best)
+        what = "a list of ids, such as 1 2 2; to type text, pass vocab"
+        target = text if vocabulary.ids else np.array(parse_numbers(text, what), float)
+        labels = labels_for_loss(target, vocabulary, best)
         return ctc.lattice(log_probs, labels, blank=vocabulary.blank)
 
     def draw(target: str, layer: str, frame: int, state: int) -> list[str | Grid]:
-        found = lattice_of(target)
-        controls["state"].max = len(found.states) - 1
-        state = min(state, len(found.states) - 1)
-        sentences = [_arithmetic(found, log_probs, layer, frame, state), *map(str, found.blocks())]
-        names = signs(vocabulary, found.states)
-        return [". ".join(sentences), _grid(found, names, layer, frame, state)]
+        lattice = lattice_of(target)
+        controls["state"].max = len(lattice.states) - 1
+        state = min(state, len(lattice.states) - 1)
+        sentences = [
+            _calculation(lattice, log_probs, layer, frame, state),
+            *map(str, lattice.blocks()),
+        ]
+        names = signs(vocabulary, lattice.states)
+        return [". ".join(sentences), _grid(lattice, names, layer, frame, state)]
 
     controls = {
-        "target": entry(
+        "target": text_box(
             "target", target if isinstance(target, str) else " ".join(map(str, target)), "12em"
         ),
         "layer": choice("show", list(_TITLES), "alpha"),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from decimal import Decimal, InvalidOperation
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,45 +13,33 @@ from ..._util.dtypes import DType, as_dtype, rounded
 from ...chips import CHIPS
 from ...ops.reciprocal import reciprocal
 from ..look import BLUE, GREY, ORANGE, RED, new_plot, title
-from ..shell import Explorer, choice, entry, slider
+from ..shell import Explorer, choice, parse_numbers, slider, text_box
 
-_MOST_POWER = 200  # Of ten. Within this, float64 can stand for the exact values.
-_LONGEST_LABEL = 8  # Characters. With longer ones, only every other tick has room.
+_MAX_EXPONENT = 200  # Within 1e±200, float64 can stand for the exact x and 1/x.
 
 
-def _read(text: str) -> float:
-    try:
-        value = Decimal(text)
-    except InvalidOperation:
-        value = Decimal("nan")
-    if value.is_nan():
-        raise ValueError(f"{text[:40]!r} is not a number; type one such as 3.3 or 1e-5")
-    if abs(value.adjusted()) > _MOST_POWER:
-        raise ValueError(f"type a number between 1e-{_MOST_POWER} and 1e{_MOST_POWER} in size")
-    return float(value)
+def _parse(text: str) -> float:
+    values = parse_numbers(text, "a number, such as 3.3 or 1e-5")
+    if len(values) != 1 or values[0].is_nan() or abs(values[0].adjusted()) > _MAX_EXPONENT:
+        raise ValueError(f"type a number between 1e-{_MAX_EXPONENT} and 1e{_MAX_EXPONENT} in size")
+    return float(values[0])
 
 
 def _number(value: float, dtype: DType, more_digits: int = 0) -> str:
-    """With enough digits to tell the dtype's numbers apart."""
-    return f"{value + 0.0:.{(9 if dtype.itemsize == 4 else 5) + more_digits}g}"
+    """Format a value with enough digits to tell the dtype's numbers apart."""
+    return f"{value:z.{(9 if dtype.itemsize == 4 else 5) + more_digits}g}"
 
 
 def _neighbours(value: float, dtype: DType) -> list[float]:
-    """The five finite numbers of a dtype that lie nearest to a value."""
-    bits = np.dtype(f"i{dtype.itemsize}")
-    infinite = int(rounded(np.inf, dtype).view(bits))
-    middle = min(int(rounded(abs(value), dtype).view(bits)), infinite - 3)
-    steps = np.arange(middle - 2, middle + 3)
-    return sorted(
-        (
-            math.copysign(1, value)
-            * np.sign(steps)
-            * np.abs(steps).astype(bits).view(dtype).astype(float)
-        ).tolist()
-    )
+    """Return the five finite numbers of a dtype that lie nearest to a value."""
+    bits = np.dtype(f"i{dtype.itemsize}")  # Consecutive floats have consecutive bit patterns.
+    infinity = int(rounded(np.inf, dtype).view(bits))
+    steps = min(int(rounded(abs(value), dtype).view(bits)), infinity - 3) + np.arange(-2, 3)
+    sizes = np.abs(steps).astype(bits).view(dtype).astype(float)
+    return sorted(math.copysign(1, value) * np.copysign(sizes, steps))
 
 
-def _outcome(exact: float, stored: float) -> str:
+def _describe_error(exact: float, stored: float) -> str:
     if stored == exact:
         return "exact"
     if math.isinf(stored):
@@ -63,16 +50,14 @@ def _outcome(exact: float, stored: float) -> str:
 
 
 def _number_line(ax: Axes, marks: list[tuple[str, float, str]], dtype: DType) -> None:
-    """A row for each name, value and colour, across the dtype's numbers around the last value."""
+    """Plot each (name, value, colour) on its own row, with a tick at each nearby float."""
     ticks = _neighbours(marks[-1][1], dtype)
     gap = (ticks[-1] - ticks[0]) / (len(ticks) - 1)
     low, high = ticks[0] - 0.8 * gap, ticks[-1] + 0.8 * gap
     for row, (_, value, color) in enumerate(marks):
         marker = ">" if value > high else "<" if value < low else "o"
         ax.plot(np.clip(value, low, high), row, marker, color=color, markersize=8, clip_on=False)
-    labels = [_number(tick, dtype) for tick in ticks]
-    if max(map(len, labels)) > _LONGEST_LABEL:
-        labels[1::2] = "", ""
+    labels = ["" if i % 2 else _number(tick, dtype) for i, tick in enumerate(ticks)]
     names = [f"{name}\n{_number(value, dtype, 1)}" for name, value, _ in marks]
     ax.set_xticks(ticks, labels)
     ax.set_yticks(range(len(marks)), names)
@@ -109,11 +94,11 @@ def explore_rounding(value: ArrayLike = 3.3, dtype: DTypeLike = "float16") -> Ex
         ax.tick_params(axis="y", length=0, pad=8)
 
     def draw(value: str, power: int, dtype: str, chip: str) -> str:
-        typed = _read(value) * 2.0**power
+        typed = _parse(value) * 2.0**power
         x = rounded(typed, as_dtype(dtype))
         result = float(reciprocal(x, chip=None if chip == "none" else chip))
         of_typed, of_stored = reciprocal(np.array([typed, float(x)])).tolist()
-        first, second = _outcome(typed, float(x)), _outcome(of_typed, result)
+        first, second = _describe_error(typed, float(x)), _describe_error(of_typed, result)
         if result != float(reciprocal(x)):
             second = "saturated"
         _number_line(upper, [("typed x", typed, RED), ("stored x", float(x), BLUE)], x.dtype)
@@ -127,7 +112,7 @@ def explore_rounding(value: ArrayLike = 3.3, dtype: DTypeLike = "float16") -> Ex
         )
 
     controls = {
-        "value": entry("x", repr(float(values[np.nanargmin(np.abs(values))])), "10em"),
+        "value": text_box("x", repr(float(values[np.nanargmin(np.abs(values))])), "10em"),
         "power": slider("times 2 to the power", 0, -30, 30),
         "dtype": choice("dtype", ("float16", "bfloat16", "float32"), as_dtype(dtype).name),
         "chip": choice("chip", ["none", *(chip.name for chip in CHIPS)], "none"),
