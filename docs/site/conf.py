@@ -1,9 +1,9 @@
 """Sphinx's settings for `make site`. The pages are the README, the lessons and the manual."""
 
-import json
 import shutil
 from pathlib import Path
 
+import nbformat
 from docutils import nodes
 from latex2mathml.converter import convert
 from sphinx.application import Sphinx
@@ -28,7 +28,7 @@ autodoc_mock_imports = ["torch"]  # The site builds without it.
 napoleon_use_ivar, napoleon_use_rtype = True, False
 
 html_theme = "furo"
-html_static_path, html_css_files = ["static"], ["site.css"]
+html_static_path, html_css_files, html_js_files = ["static"], ["site.css"], ["site.js"]
 html_math_renderer = "mathml"  # Browsers draw it themselves, so no page needs the network.
 html_show_copyright = html_copy_source = False
 
@@ -53,23 +53,39 @@ npuops/samples/CREDITS
 docs/site/api
 ```
 """
+READ_ONLY = """
+```{note}
+This page is a copy to read, and its explorers are stills. To make the predictions, move the controls
+and do the exercises, open the lesson in JupyterLab with `npuops lab`.
+```
+"""
+STILL = (
+    '<p class="still">This is a still. Its controls and clicks work in JupyterLab.</p>'
+)
 
 
 def prepare(app: Sphinx, name: str, source: list[str]) -> None:
-    """Give the README its navigation, and each picture of a lesson its summary as alt text."""
+    """Give the README its navigation, and mark up each lesson for reading without a kernel."""
     if name == root_doc:
         manual = sorted(
             Path(app.srcdir, "docs").glob("*.md"), key=lambda page: source[0].rfind(page.name)
         )
         source[0] += CONTENTS % "\n".join(f"docs/{page.stem}" for page in manual)
     elif name.startswith("notebooks/"):
-        notebook = json.loads(source[0])
-        for cell in notebook["cells"]:
-            for data in (output.get("data", {}) for output in cell.get("outputs", [])):
-                if "image/png" in data:
-                    summary = " ".join("".join(data["text/plain"]).split())
-                    cell["metadata"]["mystnb"] = {"image": {"alt": summary}}
-        source[0] = json.dumps(notebook)
+        notebook = nbformat.reads(source[0], 4)
+        notebook.cells[0].source += "\n" + READ_ONLY
+        for cell in notebook.cells:
+            if cell.get("outputs"):
+                label_still(cell)
+        source[0] = nbformat.writes(notebook)
+
+
+def label_still(cell: nbformat.NotebookNode) -> None:
+    """If a cell ends in an explorer, say that it is a still, and use its summary as alt text."""
+    data = cell.outputs[-1].get("data", {})
+    if "image/png" in data or "data-picks" in data.get("text/html", ""):
+        cell.metadata.mystnb = {"image": {"alt": " ".join(data["text/plain"].split())}}
+        cell.outputs.insert(-1, nbformat.v4.new_output("display_data", {"text/html": STILL}))
 
 
 def write_formula(writer: HTML5Translator, node: nodes.Element) -> None:
