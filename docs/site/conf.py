@@ -55,13 +55,11 @@ docs/site/api
 """
 READ_ONLY = """
 ```{note}
-This page is a copy to read, and its explorers are stills. To make the predictions, move the controls
-and do the exercises, open the lesson in JupyterLab with `npuops lab`.
+This page is a copy to read, and its explorers are stills. To make the predictions, move the
+controls and do the exercises, open the lesson in JupyterLab with `npuops lab`.
 ```
 """
-STILL = (
-    '<p class="still">This is a still. Its controls and clicks work in JupyterLab.</p>'
-)
+STILL = '<p class="still">This is a still. Its controls and clicks work in JupyterLab.</p>'
 
 
 def prepare(app: Sphinx, name: str, source: list[str]) -> None:
