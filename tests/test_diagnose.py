@@ -108,6 +108,13 @@ def test_a_batch_or_one_item_may_be_reversed():
     assert codes(ctc.diagnose(emissions, [*rows[:2], rows[2][::-1]])) == [("reversed", 2)]
 
 
+def test_swapped_transcripts_are_no_reshape(rng):
+    for _ in range(20):
+        rows = rng.integers(1, 500, (2, 20))
+        clips = [planted.Clip(planted.simulated(rng, row, 500, 0, 16), row, None) for row in rows]
+        assert ctc.diagnose(**planted.batched(clips) | {"targets": rows[::-1]}).ok
+
+
 def test_ignored_words_cost_nothing():
     diagnosis = CLIP.diagnose(targets="He was um not an ill disposed young man", ignore=["um"])
     assert (diagnosis.findings, round(diagnosis.items[0].loss, 3)) == ((), 0.032)

@@ -190,6 +190,14 @@ def test_print_that_is_read_against_its_script(rng):
     )
 
 
+def test_a_long_number_hides_no_direction(rng):
+    text = "رقم الهاتف 0123456789 في المكتب"
+    vocab = ["<blank>", *sorted(set(text + "abcdefghijklmnopqrstuvwxyz"))]
+    printed = text[::-1].replace("9876543210", "0123456789")
+    logits = planted.simulated(rng, [vocab.index(c) for c in printed], len(vocab))
+    assert ctc.align(logits, text, vocab=vocab).emissions.reversed
+
+
 def test_a_few_swapped_characters_are_no_direction(rng):
     vocab = ["<blank>", *map(chr, range(0x4E00, 0x5E00))]
     logits = planted.simulated(rng, [7, 80, 900], len(vocab), sharpness=20)

@@ -18,6 +18,8 @@ SIGNIFICANT = math.log(10_000)
 SAMPLE_SIZE = 4096
 # Texts use few of a large vocabulary's tokens, so none counts as rarer than one in this many.
 _MAX_ALPHABET = 100
+# A text in the wrong direction has more errors than this, even with a long number in it.
+_MOSTLY_READ = 1 / 3
 
 
 class Fit(NamedTuple):
@@ -31,9 +33,10 @@ class Fit(NamedTuple):
         """Whether the match is too good to be chance."""
         return self.score >= SIGNIFICANT
 
-    def improves_on(self, other: "Fit") -> bool:
-        """Tell whether this fit is significant, and the better of the two."""
-        return self.significant and self.score > other.score
+    @property
+    def reads_most(self) -> bool:
+        """Whether it is significant, and leaves too little unmatched for another order to win."""
+        return self.significant and self.error_rate < _MOSTLY_READ
 
 
 def fit_of(hypothesis: Sequence[Hashable], reference: Sequence[Hashable], alphabet: int) -> Fit:

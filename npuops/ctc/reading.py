@@ -18,7 +18,7 @@ from .._util.dtypes import Array
 from ..ops.ctc_batch import checked_blank
 from .decode import runs
 from .emissions import Emissions, read_emissions
-from .fit import SAMPLE_SIZE, Fit, fit_of, outnumbers
+from .fit import SAMPLE_SIZE, SIGNIFICANT, Fit, fit_of, outnumbers
 from .text.layouts import Layout, all_layouts, suits, usual_layouts
 from .text.listings import Listing, Listings, read_listings
 from .text.transcript import as_text_or_row
@@ -27,7 +27,7 @@ from .text.vocabulary import Vocabulary
 NO_VOCABULARY = Listings([Listing({})])
 
 _MAX_SHIFT = 4  # Tokenizers put up to four special tokens before the letters.
-BLANK_SHARE = 1 / 3  # No letter is on top in this share of the frames, and most blanks are.
+BLANK_SHARE = 1 / 4  # Most blanks are on top in more of the frames than this, and no letter is.
 _REORDERED = 0.2  # The share of a text that renaming the classes must mend. Spellings change less.
 
 
@@ -87,16 +87,21 @@ class Search:
         """Return the reading that fits significantly and best, or else the usual one, if any."""
         readings = [self.scored(layout) for layout in self._distinct(usual)]
         best = max(readings, key=_score, default=None)
-        if best and best.fit.significant and self.counts[best.layout.blank] == self.counts.max():
+        if best and best.fit.reads_most and self.counts[best.layout.blank] == self.counts.max():
             return best  # This is the common case, and spares the other candidates.
         layouts = self._distinct(chain(usual, others))
-        best = self.best_among(layouts)
-        if best and not best.fit.significant:
+        if not (rival := self.best_among(layouts)):
+            return None
+        # Around the same blank, another layout may gain a match or two on a good one by luck.
+        is_close = best and best.fit.significant and best.layout.blank == rival.layout.blank
+        if not best or rival.fit.score >= best.fit.score + (SIGNIFICANT if is_close else 0):
+            best = rival
+        if not best.fit.reads_most:
             steps = range(1, _MAX_SHIFT + 1) if self.has_ids else ()
             changes = [(0, True), *((sign * step, False) for step in steps for sign in (-1, 1))]
             changed = (self.scored(one, *change) for change, one in product(changes, layouts))
-            best = max(changed, key=_score)
-        if best and best.fit.significant:
+            best = max(best, *changed, key=_score)
+        if best.fit.significant:
             return best
         # A tiny example proves nothing, but among equally usual layouts an exact match decides.
         equals = [r for r in readings if r.layout.names_blank >= usual[0].names_blank]

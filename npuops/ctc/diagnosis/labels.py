@@ -100,7 +100,7 @@ def missing_delimiter(call: Call, item: Item) -> None:
         counts = np.bincount(item.labels)
         counts[[labels[0], labels[-1], *item.labels[1:][np.diff(item.labels) == 0]]] = 0
         ends = (c for c in (hypothesis[-1], hypothesis[0]) if c < len(counts))
-        delimiter = next((c for c in ends if counts[c] == counts.max() > 1), None)
+        delimiter = next((c for c in ends if counts[c] == counts.max() >= _MIN_REPEATS), None)
     if delimiter is None:
         return
     places = [0] * (hypothesis[0] == delimiter != labels[0])

@@ -49,17 +49,20 @@ def axes(call: Call, array: Array, lengths: list[int] | None) -> None:
     for rival, view in views.items():
         if rival == order or (best.significant and rival[-1] != order[-1]):
             continue  # Other classes take a pass over the array, and cannot mend a good fit.
-        if (after := fit(rival_path := view.argmax(-1), view.shape[2])).improves_on(best):
+        after = fit(rival_path := view.argmax(-1), view.shape[2])
+        if after.significant and after.score > best.score:
             order, scores, path, best = rival, view, rival_path, after
     if order != given:
         held = ", ".join(names[order.index(axis)] for axis in given)
         message = f"log_probs is ({held}) = {array.shape}, not ({', '.join(names)})."
         call.report(Finding("layout", message, f"Use log_probs.permute{order}."))
-    elif count > 1 and fit(path.reshape(count, -1).T, scores.shape[2]).improves_on(best):
-        message = "log_probs was reshaped from (N, T, C), which scrambles items and frames."
-        call.report(Finding("layout", message, "Use transpose(0, 1), not reshape or view."))
-        scores = scores.reshape(count, len(path), -1).swapaxes(0, 1)
-        path = path.reshape(count, -1).T
+    elif count > 1:
+        # Scrambled frames hold a part of every text, so a part that matches proves nothing.
+        after = fit(unscrambled := path.reshape(count, -1).T, scores.shape[2])
+        if after.significant and after.error_rate < best.error_rate / 2:
+            message = "log_probs was reshaped from (N, T, C), which scrambles items and frames."
+            call.report(Finding("layout", message, "Use transpose(0, 1), not reshape or view."))
+            scores, path = scores.reshape(count, len(path), -1).swapaxes(0, 1), unscrambled
     call.classes = scores.shape[2]
     for item in call.items:
         item.padded, item.path = scores[:, item.number], path[:, item.number]
@@ -89,7 +92,7 @@ def reading(call: Call, blank_is_given: bool, ignore: Iterable[str] | None) -> N
         call.report(Finding("wrong-blank", message, f"Pass blank={call.blank}."), *call.items)
 
     # Where the model reads some items as they are, a change can only concern single ones.
-    unread = [i for i in call.sound if not call.search([i]).scored(found.layout).fit.significant]
+    unread = [i for i in call.sound if not call.search([i]).scored(found.layout).fit.reads_most]
     if len(unread) < len(call.sound):
         for item in unread:
             _shift_or_reverse(call, [item], found.layout)
@@ -119,6 +122,7 @@ def _best_reading(call: Call, search: Search, blank_is_given: bool) -> Reading:
     usual = usual_layouts(listings, counts, None)
     if blank_is_given and usual:
         own = usual_layouts(listings, counts, call.blank) if 0 <= call.blank < call.classes else []
+        # Text is spelled around a named blank. With ids, the model has to bear the name out.
         named = usual[0].names_blank and all(layout.blank != call.blank for layout in usual)
         denied = named and (not search.has_ids or counts[usual[0].blank] == counts.max() > 0)
         if own and (own[0].names_blank or not denied):

@@ -19,6 +19,16 @@ _PAD = re.compile(r"[<\[]pad[>\]]", re.IGNORECASE)
 _BLANK_AT_AN_END = ("", "-", "_", "ε", "∅", "<s>")  # As torchaudio, DeepSpeech and fairseq have it.
 _WITHOUT_CLASS = re.compile(rf"{SPECIAL.pattern}|#\d+|{re.escape(WILDCARD)}")
 _TITLE = re.compile(r"[^\W\d_]{3}")
+# For a list that is two short: what goes before it, what goes after it, and the note.
+_WITH_BLANK_FIRST = (
+    ((), (" ",), "As in PaddleOCR, the classes are the blank, the vocabulary and a space."),
+    ((" ",), (), "The classes are the blank, a space and the vocabulary."),
+)
+_WITH_BLANK_LAST = (
+    (("<unk>",), (), "As in NeMo, the classes are <unk>, the vocabulary and the blank."),
+    ((" ",), (), "The classes are a space, the vocabulary and the blank."),
+    ((), (" ",), "The classes are the vocabulary, a space and the blank."),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,21 +176,10 @@ def _layouts(listing: Listing, classes: int, blank: int) -> tuple[list[Layout], 
         moved = around_blank(listed[1:] if blank else listed[:-1], note)
         return [in_place], [moved] if blank in (0, last) else []
     note = f"The vocabulary leaves out class {blank}, so its tokens move up by one there."
-    moved_up = around_blank(listed, note)
-    others = [moved_up]
-    if short == 2 and blank == 0:
-        note = "As in PaddleOCR, the classes are the blank, the vocabulary and a space."
-        others = [
-            around_blank((*listed, " "), note),
-            around_blank((" ", *listed), "The classes are the blank, a space and the vocabulary."),
-        ]
-    elif short == 2 and blank == last:
-        note = "As in NeMo, the classes are <unk>, the vocabulary and the blank."
-        others = [
-            around_blank(("<unk>", *listed), note),
-            around_blank((" ", *listed), "The classes are a space, the vocabulary and the blank."),
-            around_blank((*listed, " "), "The classes are the vocabulary, a space and the blank."),
-        ]
+    others = [around_blank(listed, note)]
+    if short == 2 and blank in (0, last):
+        ways = _WITH_BLANK_LAST if blank else _WITH_BLANK_FIRST
+        others = [around_blank((*before, *listed, *after), note) for before, after, note in ways]
     if short > 2 or _is_blank_name(in_place.tokens[blank] or ""):
         return [in_place], others
     return others, [in_place]
