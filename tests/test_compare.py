@@ -198,3 +198,16 @@ def test_a_named_loss_comes_before_its_gradient(tmp_path):
     np.savez(tmp_path / "pair.npz", loss, grad)
     np.savez(tmp_path / "named.npz", grad=grad, loss=loss)
     assert main(["compare", str(tmp_path / "pair.npz"), str(tmp_path / "named.npz")]) == 0
+
+
+def test_a_comparison_is_true_only_if_it_passed():
+    assert compare([1.0], [1.0])
+    assert not compare([1.0], [2.0])
+
+
+@pytest.mark.parametrize("sequence", [tuple, list])
+def test_outputs_of_one_shape_keep_their_own_dtypes(sequence):
+    golden = np.linspace(1, 2, 100)
+    report = compare(sequence([golden.astype("f2"), golden.astype("f4")]), sequence([golden] * 2))
+    assert [part.passed for part in report.parts] == [True, True]
+    assert compare(sequence([golden, golden]), np.stack([golden, golden]))

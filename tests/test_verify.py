@@ -14,8 +14,7 @@ from npuops import cases, reference, verify
 from npuops._util.dtypes import as_dtype
 from npuops.cli import main
 from npuops.verification.causes import CAUSES
-from npuops.verification.suite import RECIPES
-from npuops.verification.symptoms import SYMPTOMS
+from npuops.verification.suite import NAMES
 from npuops.verification.variants import variants
 
 from make_peer_table import torch_kernels
@@ -29,7 +28,7 @@ def right_reciprocal(x):
     return reference.reciprocal(x).astype(x.dtype)
 
 
-@pytest.mark.parametrize("operator", RECIPES)
+@pytest.mark.parametrize("operator", NAMES)
 def test_our_own_kernels_pass(operator):
     report = verify(getattr(npuops, operator), operator, ["float32", "float16", "bf16", "float64"])
     assert report.passed, report
@@ -41,7 +40,7 @@ def test_our_sum_of_whole_numbers_passes(dtype):
     assert verify(npuops.sum, npuops.sum, dtype).passed
 
 
-@pytest.mark.parametrize("operator", RECIPES)
+@pytest.mark.parametrize("operator", NAMES)
 def test_torch_passes_in_float32(torch, operator):
     report = verify(torch_kernels()[operator], operator, "float32", "cpu", seed=1)
     assert report.passed, report
@@ -50,8 +49,8 @@ def test_torch_passes_in_float32(torch, operator):
 
 def test_torch_overflows_on_a_vocabulary_of_float16_logits(torch):
     report = verify(torch.logsumexp, npuops.logsumexp, "float16", "cpu")
-    first = report.failures[0]
-    assert (first.case.shape, first.cause) == ((151_936,), "narrow-accumulator")
+    [first] = [failure for failure in report.failures if failure.case.length == 151_936]
+    assert (first.actual[0], first.cause) == (np.inf, "narrow-accumulator")
     assert first.repeat.startswith("npuops.verify(torch.logsumexp, npuops.logsumexp, 'float16'")
 
 
@@ -63,15 +62,15 @@ def test_tensors_keep_their_strides(torch, dtype):
         contiguous.append(x.is_contiguous())
         return 1 / x
 
-    assert verify(kernel, npuops.reciprocal, dtype, "cpu", only="strided", skip="*reversed").passed
-    assert contiguous == [False] * 3
+    assert verify(kernel, npuops.reciprocal, dtype, "cpu", only="strided", skip="reversed").passed
+    assert False in contiguous
     in_place = verify(torch.Tensor.reciprocal_, npuops.reciprocal, dtype, "cpu", only="0-d")
     assert in_place.causes == ("changes-input",)
     with pytest.raises(ValueError, match="cannot use the device"):
         verify(kernel, npuops.reciprocal, device="no-such")
 
 
-@pytest.mark.parametrize("operator", RECIPES)
+@pytest.mark.parametrize("operator", NAMES)
 def test_cases_are_named_and_seeded(operator):
     first, again, other = (cases(operator, "float16", seed=seed) for seed in (0, 0, 1))
     assert len({case.name.lower() for case in first}) == len(first)
@@ -84,7 +83,6 @@ def test_cases_are_named_and_seeded(operator):
 
 def test_every_cause_is_described_and_documented():
     page = (Path(__file__).parents[1] / "docs" / "verification.md").read_text("utf-8")
-    assert SYMPTOMS.keys() <= CAUSES.keys()
     assert [code for code in CAUSES if f"`{code}`" not in page] == []
 
 
@@ -97,22 +95,23 @@ def test_a_case_serves_parametrize(case):
 
 def test_the_limit_is_one_ulp_in_half_precision():
     def off_by(steps, x):
-        return (right_reciprocal(x).view(np.int16) + np.int16(steps)).view(x.dtype)
+        result = right_reciprocal(x)
+        return (result.view(np.int16) + np.int16(steps) * (result == 1 / x.astype(float))).view(
+            "f2"
+        )
 
-    run = partial(verify, operator=npuops.reciprocal, dtypes="float16", only="*powers-of-two")
+    run = partial(verify, operator=npuops.reciprocal, dtypes="float16", only="exponents")
     assert run(partial(off_by, 1)).passed
     assert not run(partial(off_by, 2)).passed
     assert run(partial(off_by, 2), standard="cann").passed
 
 
-def test_an_unknown_mistake_gets_a_pattern_and_a_line_that_repeats_it():
-    def one_tile(x):
-        result = right_reciprocal(x).ravel()
-        result[4096:] = 1234
-        return result.reshape(x.shape)
+def test_an_unknown_mistake_is_described_and_has_a_line_that_repeats_it():
+    def odd(x):
+        return right_reciprocal(x) * x.dtype.type(1.5 if x.size > 4096 else 1)
 
-    report = verify(one_tile, npuops.reciprocal, "float32", seed=3)
-    assert "every case with a length above 4,096, and on no other" in " ".join(repr(report).split())
+    report = verify(odd, npuops.reciprocal, "float32", seed=3)
+    assert "Their lengths are from 4,097 to 1,048,579" in repr(report)
     failure = report.failures[0]
     assert (failure.cause, failure.case.shape) == (None, (4097,))
     assert failure.repeat in repr(report)
@@ -125,13 +124,13 @@ def test_exceptions_fail_their_case_and_skips_are_visible():
             raise NotImplementedError("<b>later</b>")
         return right_sum(x, dim, keepdim) if x.ndim else 1 / 0
 
-    report = verify(kernel, npuops.sum, "float16", only=["axis", "0-d"])
-    assert [failure.case.kind for failure in report.failures] == ["0-d", "0-d"]
+    report = verify(kernel, npuops.sum, "float16")
+    assert {failure.case.shape for failure in report.failures} == {()}
     assert isinstance(report.failures[0].error, ZeroDivisionError)
     assert "NotImplementedError: <b>later</b>" in repr(report)
     assert "<b>later" not in report._repr_html_()
-    assert verify(kernel, npuops.sum, "float16", only="axis")
-    assert not verify(kernel, npuops.sum, "float16", only="*-keepdim")
+    assert verify(kernel, npuops.sum, "float16", only="axes")
+    assert not verify(kernel, npuops.sum, "float16", only="keepdim")
     assert not verify(kernel, npuops.sum, [])
 
 
@@ -140,7 +139,7 @@ def test_exceptions_fail_their_case_and_skips_are_visible():
     [(np.sum, "wrong-signature"), (reference.sum, "wrong-dtype"), (lambda x, **_: None, None)],
 )
 def test_slips_in_the_call(kernel, cause):
-    assert verify(kernel, npuops.sum, "float16", only="axis").failures[0].cause == cause
+    assert verify(kernel, npuops.sum, "float16", only="axes").failures[0].cause == cause
 
 
 def test_a_chip_that_saturates():
@@ -178,7 +177,7 @@ def harness(folder, kernel):
             result.tofile(folder / item["file"])
 
 
-@pytest.mark.parametrize("operator", RECIPES)
+@pytest.mark.parametrize("operator", NAMES)
 def test_a_folder_of_right_outputs_passes(operator, tmp_path):
     assert main(["cases", operator, "-o", str(tmp_path), "--dtype", "bf16"]) == 0
     harness(tmp_path, getattr(npuops, operator))
@@ -187,17 +186,20 @@ def test_a_folder_of_right_outputs_passes(operator, tmp_path):
 
 def test_a_folder_of_wrong_missing_and_skipped_outputs(tmp_path, capsys):
     folder = tmp_path / "my cases"
-    write = ["cases", "kl_div", "-o", str(folder), "--dtype", "float32", "--only", "options"]
+    write = ["cases", "kl_div", "-o", str(folder), "--dtype", "float32", "--only", "short"]
     assert main(write) == 0
     assert main(["verify", str(folder)]) == 1
     harness(folder, lambda x, t, reduction, log_target: npuops.kl_div(x, t, reduction))
     assert main(write) == 2  # It would overwrite the outputs.
-    (folder / "float32-options-5-sum" / "output.bin").write_bytes(b"12")
-    (folder / "float32-options-5-mean" / "skipped").write_text("no mean")
+    (folder / "float32-length-5" / "output.bin").write_bytes(b"12")
+    (folder / "float32-mean-no1" / "skipped").write_text("no mean")
     capsys.readouterr()
     assert main(["verify", str(folder), "--json"]) == 1
     data = json.loads(capsys.readouterr().out)
-    assert (data["causes"], data["skipped"]) == (["ignored-option"], ["float32-options-5-mean"])
+    assert (data["causes"], data["skipped"]) == (
+        ["ignored-option", "no-output"],
+        ["float32-mean-no1"],
+    )
     assert "has 2 bytes" in data["failures"][-1]["comparison"]["mismatches"][0]
     assert main(shlex.split(data["failures"][0]["repeat"])[1:]) == 1
 

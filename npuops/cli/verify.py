@@ -1,10 +1,9 @@
 """npuops cases and npuops verify: test a kernel through raw files, or by its Python name."""
 
-import pkgutil
 import shlex
 import sys
-from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from ast import literal_eval
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
@@ -13,7 +12,9 @@ from typing import Any
 from .._util.report import plural
 from ..verification import STANDARDS, Case, Outcome, Verification, cases, verify
 from ..verification.folder import MANIFEST, verify_folder, write_cases
-from ..verification.suite import RECIPES
+from ..verification.isolation import imported
+from ..verification.runner import TIMEOUT
+from ..verification.suite import NAMES
 from .common import print_json
 from .compare import as_data
 
@@ -21,7 +22,7 @@ from .compare import as_data
 def add_to(commands: Any) -> None:
     """Add the two commands."""
     parser = commands.add_parser("cases", help="list an operator's test cases, or write them")
-    parser.add_argument("operator", choices=RECIPES, metavar="OPERATOR", help=", ".join(RECIPES))
+    parser.add_argument("operator", choices=NAMES, metavar="OPERATOR", help=", ".join(NAMES))
     parser.add_argument(
         "-o", "--output", type=Path, metavar="FOLDER", help="write raw files and a manifest there"
     )
@@ -31,10 +32,12 @@ def add_to(commands: Any) -> None:
     parser = commands.add_parser("verify", help="test a kernel and name its bug; exit 1 on failure")
     add = parser.add_argument
     add("kernel", metavar="KERNEL", help="a folder of cases with outputs, or module:function")
-    add("operator", nargs="?", choices=RECIPES, metavar="OPERATOR", help="what a function computes")
+    add("operator", nargs="?", choices=NAMES, metavar="OPERATOR", help="what a function computes")
     add("--device", help="give the function torch tensors there, such as cpu or npu")
     add("--standard", choices=STANDARDS, help="a vendor's rule (default: what rounding explains)")
-    add("--chip", help="expect this chip's saturation")
+    add("--reference", metavar="MODULE:FUNCTION", help="your own operator, in NumPy")
+    add("--timeout", type=float, metavar="SECONDS", help=f"for each call (default: {TIMEOUT})")
+    add("--again", action="store_true", help="accept a folder's outputs that were judged before")
     _add_selection(parser)
     parser.set_defaults(run=_run_verify)
 
@@ -43,18 +46,45 @@ def _add_selection(parser: ArgumentParser) -> None:
     add = parser.add_argument
     several: dict[str, Any] = {"nargs": "+", "action": "extend"}
     add("--dtype", **several, help="default: float32 float16 bfloat16")
+    add(
+        "--option", **several, type=_option, metavar="NAME=VALUE", help="pin it, or list its values"
+    )
+    add("--rank", **several, type=int, help="the numbers of axes that the kernel takes")
+    add("--contiguous", action="store_true", help="the kernel takes no strided input")
+    add("--backward", action="store_true", help="test the gradient")
+    add("--chip", help="use this chip's dtypes, and expect its saturation")
     add("--only", **several, metavar="CASE", help="a kind, a name, or a pattern of names")
     add("--skip", **several, metavar="CASE", default=[], help="likewise")
     add("--seed", type=int, default=0, help="for other random values")
     add("--json", action="store_true", help="print JSON")
 
 
+def _option(text: str) -> tuple[str, object]:
+    """Read dim=-1, reduction=sum or dim=[0,1]."""
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError(f"{text!r} has no value; write it as in dim=-1")
+    try:
+        return name, literal_eval(value.capitalize() if value in ("true", "false") else value)
+    except (ValueError, SyntaxError):
+        return name, value.strip("[]").split(",") if value.startswith("[") else value
+
+
+def _selection(options: Namespace) -> dict[str, Any]:
+    """Gather the arguments that `cases` and `verify` share."""
+    return {
+        "options": dict(options.option or ()),
+        "ranks": options.rank,
+        "strided": not options.contiguous and not getattr(options, "output", None),
+        **{name: getattr(options, name) for name in ("backward", "chip", "only", "skip", "seed")},
+    }
+
+
 def _run_cases(options: Namespace) -> int:
-    chosen = cases(
-        options.operator, options.dtype, only=options.only, skip=options.skip, seed=options.seed
-    )
+    chosen = cases(options.operator, options.dtype, **_selection(options))
     if options.output:
-        count, manifest = write_cases(chosen, options.output), options.output / MANIFEST
+        write_cases(chosen, options.output)
+        count, manifest = len(chosen), options.output / MANIFEST
         if options.json:
             print_json({"cases": count, "manifest": manifest})
         else:
@@ -68,20 +98,30 @@ def _run_cases(options: Namespace) -> int:
 
 
 def _run_verify(options: Namespace) -> int:
-    shared = {name: getattr(options, name) for name in ("standard", "chip", "only", "skip")}
     if Path(options.kernel).is_dir():
-        if options.dtype or options.device or options.seed:
+        fixed = "dtype", "device", "seed", "option", "rank", "backward", "reference"
+        if any(getattr(options, name) for name in fixed):
             raise ValueError("a folder's cases are fixed; choose among them with --only and --skip")
-        report = verify_folder(Path(options.kernel), **shared)
+        names = "standard", "chip", "only", "skip", "again"
+        report = verify_folder(Path(options.kernel), **{n: getattr(options, n) for n in names})
         if options.operator not in (None, report.operator):
             raise ValueError(f"{options.kernel} holds the cases of {report.operator}")
+    elif ":" not in options.kernel:
+        raise ValueError(f"{options.kernel} is neither a folder nor module:function")
+    elif options.operator is None:
+        raise ValueError(f"name the operator after the function: {', '.join(NAMES)}")
     else:
-        with redirect_stdout(sys.stderr):  # What the kernel prints must not spoil the JSON.
-            function = _imported(options.kernel)
-            if options.operator is None:
-                raise ValueError(f"name the operator after the function: {', '.join(RECIPES)}")
-            arguments = function, options.operator, options.dtype, options.device
-            report = verify(*arguments, seed=options.seed, **shared)
+        with redirect_stdout(sys.stderr):  # What the reference prints must not spoil the JSON.
+            report = verify(
+                options.kernel,
+                options.operator,
+                options.dtype,
+                options.device,
+                reference=options.reference and imported(options.reference),
+                standard=options.standard,
+                timeout=TIMEOUT if options.timeout is None else options.timeout,
+                **_selection(options),
+            )
     report = report.repeated_by(partial(_command, options))
     if options.json:
         print_json(_report_as_data(report))
@@ -91,28 +131,17 @@ def _run_verify(options: Namespace) -> int:
 
 
 def _command(options: Namespace, case: Case) -> str:
-    """The command that runs one case again."""
+    """Write the command that runs one case again."""
     words = ["npuops", "verify", options.kernel]
     if not Path(options.kernel).is_dir():
         words += [case.operator, "--dtype", case.dtype.name]
-    for name in ("device", "standard", "chip", "seed"):
+    for name in ("device", "reference", "standard", "chip", "seed", "timeout", "rank", "skip"):
         if value := getattr(options, name):
-            words += [f"--{name}", str(value)]
+            words += [f"--{name}", *map(str, value if isinstance(value, list) else [value])]
+    for name, value in options.option or ():
+        words += ["--option", f"{name}={value}"]
+    words += [f"--{name}" for name in ("contiguous", "backward", "again") if getattr(options, name)]
     return shlex.join([*words, "--only", case.name])
-
-
-def _imported(name: str) -> Callable[..., object]:
-    """module:function, where the module may be in the current folder or be a path to a .py file."""
-    module, colon, function = name.rpartition(":")
-    if not colon:
-        raise ValueError(f"{name} is neither a folder nor module:function")
-    file = Path(module)
-    folder, module = (file.parent, file.stem) if file.suffix == ".py" else (Path(), module)
-    sys.path.insert(0, str(folder.resolve()))
-    try:
-        return pkgutil.resolve_name(f"{module}:{function}")
-    except Exception as error:  # Importing runs the user's code, which may raise anything.
-        raise ValueError(f"{name} cannot be imported: {type(error).__name__}: {error}") from None
 
 
 def _report_as_data(report: Verification) -> dict[str, object]:

@@ -3,33 +3,44 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from inspect import signature
 from itertools import starmap, zip_longest
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .. import reference
-from .._util.arrays import spec_of
+from .._util.arrays import as_array, spec_of
 from .._util.dtypes import EXACT, INT64, Array, DType
 from .._util.shapes import Shape, as_dims, resolve_axes_or_all
+from ..chips import Chip
 
-Layout = Literal["contiguous", "transposed", "sliced", "reversed", "expanded"]
 Outputs = tuple[Array, ...]
 
-_GAP_VALUE = 77  # What lies between the elements of a sliced array.
+STRIDED = ("transposed", "sliced", "expanded", "reversed")
+OPTIONAL = ("reversed", "concatenated", "unbatched")  # A kernel may leave these to its wrapper.
+_GAP_VALUE = 77  # What lies in the storage of a view, outside the view.
 
 
-class Recipe(NamedTuple):
-    """A case before it has a dtype. Its floats are in float64."""
+@dataclass(frozen=True)
+class Task:
+    """What a kernel is meant to compute, and which calls it takes. The fields are `verify`'s."""
 
-    kind: str
-    detail: object
-    arrays: tuple[Array, ...]
-    options: Mapping[str, Any]
-    layouts: tuple[Layout, ...] = ()
+    operator: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+    ranks: tuple[int, ...] | None = None
+    strided: bool = True
+    backward: bool = False
+    reference: Callable[..., Any] | None = None
+    chip: Chip | None = None
+    seed: int = 0
+
+    def passed_on(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """Leave out the options that are pinned to one value, which the kernel does not get."""
+        pinned = [name for name, value in self.options.items() if not isinstance(value, list)]
+        return {name: value for name, value in options.items() if name not in pinned}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,13 +53,17 @@ class Case:
     name : str
         The dtype, the kind and a detail, such as "float16-length-4097".
     kind : str
-        What the case is about, such as "length", "nan" or "repeats".
+        What the case was made for, such as "length", "nan" or "repeats".
+    kinds : tuple of str
+        That, and the kind of its values, its length, its layout and each option.
     arrays : tuple of ndarray
         The positional arguments, read-only. `arguments` gives copies for a kernel.
     options : mapping
-        The keyword arguments.
+        The operator's options. `keywords` gives those for a kernel.
+    grad_output : ndarray or None
+        In a backward case, the gradient of some loss by the operator's result.
     layouts : tuple of str
-        How `arguments` lays each array out in memory. It is empty if all are contiguous.
+        How each array, and then `grad_output`, lies in memory. Empty if all are contiguous.
 
     Examples
     --------
@@ -60,22 +75,24 @@ class Case:
     True
     """
 
-    operator: str
+    task: Task
     name: str
     kind: str
+    kinds: tuple[str, ...]
     arrays: tuple[Array, ...]
     options: Mapping[str, Any]
-    layouts: tuple[Layout, ...] = ()
+    grad_output: Array | None = None
+    layouts: tuple[str, ...] = ()
+
+    @property
+    def operator(self) -> str:
+        """The operator's name."""
+        return self.task.operator
 
     @property
     def dtype(self) -> DType:
-        """That of the first array."""
+        """The dtype of the first array."""
         return self.arrays[0].dtype
-
-    @property
-    def result_dtype(self) -> DType:
-        """That of each output."""
-        return INT64 if self.dtype.name in EXACT else self.dtype
 
     @property
     def is_ctc(self) -> bool:
@@ -84,14 +101,15 @@ class Case:
 
     @property
     def is_optional(self) -> bool:
-        """Whether this is a form of the call that a kernel may leave to its wrapper, by raising."""
-        return self.kind in ("concatenated", "unbatched") or "reversed" in self.layouts
+        """Whether this is a form of the call that a kernel may decline, by raising anything."""
+        return any(kind in OPTIONAL for kind in self.kinds)
 
     @property
-    def argument_names(self) -> tuple[str, ...]:
-        """The operator's names for the arrays."""
-        parameters = signature(getattr(reference, self.operator)).parameters
-        return tuple(parameters)[: len(self.arrays)]
+    def inputs(self) -> dict[str, Array]:
+        """The arrays by the operator's names for them, and `grad_output` if there is one."""
+        names = signature(getattr(reference, self.operator)).parameters
+        inputs = dict(zip(names, self.arrays, strict=False))
+        return inputs if self.grad_output is None else inputs | {"grad_output": self.grad_output}
 
     @property
     def output_names(self) -> tuple[str, ...]:
@@ -100,7 +118,7 @@ class Case:
 
     @property
     def shape(self) -> Shape:
-        """That of the first array, or for kl_div that to which both broadcast."""
+        """The shape of the first array, or for kl_div that to which both broadcast."""
         if self.operator == "kl_div":
             return np.broadcast_shapes(*(array.shape for array in self.arrays))
         return self.arrays[0].shape
@@ -125,29 +143,44 @@ class Case:
         return math.prod(self.shape[axis] for axis in self.axes) if self.axes else self.size
 
     def arguments(self) -> tuple[Array, ...]:
-        """Fresh copies of the arrays, in their layouts."""
-        return tuple(starmap(_laid_out, zip_longest(self.arrays, self.layouts)))
+        """Make fresh copies of the arrays, in their layouts."""
+        return tuple(starmap(_laid_out, zip_longest(self.arrays, self.layouts[: len(self.arrays)])))
 
-    def golden(self, *arrays: Array, **options: object) -> Outputs:
-        """Each output of `npuops.reference`. Any arguments replace the case's own."""
+    def keywords(self) -> dict[str, Any]:
+        """Return the options that are not pinned, and a fresh copy of any `grad_output`."""
+        keywords = self.task.passed_on(self.options)
+        if self.grad_output is not None:
+            layout = self.layouts[-1] if self.layouts else None
+            keywords["grad_output"] = _laid_out(self.grad_output, layout)
+        return keywords
+
+    def golden(self, *arrays: Array, **options: Any) -> Outputs:
+        """Compute each output of the reference. Any arguments replace the case's own."""
         arrays += self.arrays[len(arrays) :]
-        result = getattr(reference, self.operator)(*arrays, **{**self.options, **options})
-        return result if isinstance(result, tuple) else (result,)
+        own = {} if self.grad_output is None else {"grad_output": self.grad_output}
+        options = {**self.options, **own, **options}
+        if self.task.reference is None:
+            function = getattr(reference, self.operator + "_backward" * self.task.backward)
+            result = function(*arrays, **options)
+        else:
+            keywords = {key: _widened(x) for key, x in self.task.passed_on(options).items()}
+            result = self.task.reference(*map(_widened, arrays), **keywords)
+        return tuple(map(as_array, result if isinstance(result, tuple) else (result,)))
 
-    def item_weights(self) -> Array:
-        """In a CTC case, what each item's loss is multiplied by."""
-        counts = self.arrays[3].ravel()
-        if self.options["reduction"] == "mean":
-            return 1 / (counts.size * np.maximum(counts, 1))
-        return np.ones(counts.size)
+    def result_dtype(self, golden: Array) -> DType:
+        """The dtype that a kernel has to return in place of this golden output."""
+        return INT64 if golden.dtype.name in EXACT else self.dtype
 
     def call(self) -> str:
-        """The call, with each array's dtype and shape in its place."""
-        arrays = [str(spec_of(array)) for array in self.arrays]
-        for position, layout in enumerate(self.layouts):
-            arrays[position] = f"{layout} {arrays[position]}"
-        options = [f"{name}={value!r}" for name, value in self.options.items()]
-        return f"{self.operator}({', '.join(arrays + options)})"
+        """Write the call, with each array's dtype and shape in its place."""
+        words = [
+            f"{layout or ''} {spec_of(array)}".removeprefix("contiguous").strip()
+            for array, layout in zip_longest(self.inputs.values(), self.layouts)
+        ]
+        gradient = [f"grad_output={words.pop()}"] if self.task.backward else []
+        words += [f"{name}={value!r}" for name, value in self.options.items()]
+        name = "kernel" if self.task.reference else self.operator
+        return f"{name}({', '.join(words + gradient)})"
 
     def __str__(self) -> str:
         return self.name
@@ -156,23 +189,40 @@ class Case:
         return f"<Case {self.name}: {self.call()}>"
 
 
-def _laid_out(array: Array, layout: Layout | None) -> Array:
-    if layout == "sliced":
+def _widened(value: Any) -> Any:
+    """Copy an array for a user's reference, with floats in float64. Options stay as they are."""
+    if not isinstance(value, np.ndarray):
+        return value
+    return value.copy() if value.dtype.name in EXACT else value.astype(float)
+
+
+def _laid_out(array: Array, layout: str | None) -> Array:
+    if layout == "offset":  # Like x[2:] of a longer array: contiguous, but not from the start.
+        start = 2 * math.prod(array.shape[1:])
+        view = np.full(start + array.size, _GAP_VALUE, array.dtype)[start:].reshape(array.shape)
+    elif layout == "sliced":  # Every other element, and a gap after each row.
         *rows, length = array.shape
-        view = np.full((*rows, 2 * length + 3), _GAP_VALUE, array.dtype)[..., 1:-2:2]
-        view[...] = array
-        return view
-    if layout == "reversed":
-        return np.flip(np.flip(array).copy())
-    if layout == "expanded":  # The first axis has the stride 0. The case's rows have to be equal.
-        view = np.broadcast_to(array[0].copy(), array.shape)
+        view = np.full((*rows, 2 * length + 3), _GAP_VALUE, array.dtype)[..., :-3:2]
+    elif layout == "expanded":  # The first axis has the stride 0, so its slices have to be equal.
+        view = np.broadcast_to(array[:1].copy(), array.shape)
         view.flags.writeable = True  # As a tensor is. Numba has another type for read-only arrays.
         return view
-    return array.T.copy().T if layout == "transposed" else array.copy()
+    elif layout == "reversed":
+        view = np.flip(np.empty(array.shape, array.dtype))
+    else:
+        return array.T.copy().T if layout == "transposed" else array.copy()
+    view[...] = array
+    return view
 
 
 def as_rows(array: Array, axes: Shape) -> Array:
-    """The array with the given axes merged into a last one."""
+    """Merge the given axes of an array into a last one."""
     kept = [n for axis, n in enumerate(array.shape) if axis not in axes]
     length = math.prod(array.shape[axis] for axis in axes)
-    return np.moveaxis(array, axes, range(len(kept), array.ndim)).reshape(*kept, length)
+    return np.moveaxis(array, axes, range(len(kept), array.ndim)).copy().reshape(*kept, length)
+
+
+def from_rows(rows: Array, shape: Shape, axes: Shape) -> Array:
+    """Undo `as_rows`, for an array of this shape."""
+    order = [axis for axis in range(len(shape)) if axis not in axes] + list(axes)
+    return rows.reshape([shape[axis] for axis in order]).transpose(np.argsort(order).tolist())

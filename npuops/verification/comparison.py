@@ -15,6 +15,7 @@ from .._util.report import Block, Report, Table, plural
 from .._util.shapes import Shape, as_choice
 from ..chips import Chip, find_chip
 from .standards import STANDARDS, Ruling, Verdict, apply_limit, apply_standard, exact_distance
+from .tensors import flush_to_zero
 
 ROUNDING = "rounding"  # In place of a standard's name, where each element has a limit of its own.
 _WORST_SHOWN = 5
@@ -63,6 +64,8 @@ class Comparison(Report):
         Such as that the verdict says nothing, because all zeros would pass too.
     parts : tuple of Comparison
         One for each output, if there are several. The other attributes are those of the worst.
+    passed : bool
+        Whether the verdict is "pass". That is also the truth value of the comparison.
 
     Examples
     --------
@@ -86,8 +89,11 @@ class Comparison(Report):
 
     @property
     def passed(self) -> bool:
-        """Whether the verdict is "pass". msprobe's warning is none."""
+        """Whether the verdict is "pass", which msprobe's warning is not."""
         return self.verdict == "pass"
+
+    def __bool__(self) -> bool:
+        return self.passed
 
     def blocks(self) -> list[Block]:
         blocks: list[Block] = [f"{self.standard}: {self.verdict}"]
@@ -98,13 +104,13 @@ class Comparison(Report):
         return blocks
 
     def details(self) -> list[Block]:
-        """All that follows the verdict."""
+        """List what the report shows under its verdict."""
         blocks: list[Block] = [*self.mismatches, self.reason, *self.notes]
         return [*blocks, tabulated(self.worst)] if self.worst else blocks
 
 
 def tabulated(elements: Sequence[Element]) -> Table:
-    """Some elements, actual beside expected."""
+    """Make a table of some elements, actual beside expected."""
     rows = [
         (list(e.at), *_told_apart(e.actual, e.expected), _size(e.ulps), _size(e.ratio))
         for e in elements
@@ -125,6 +131,7 @@ def _told_apart(*values: Any) -> list[str]:
     return texts
 
 
+@flush_to_zero(False)
 def compare(
     actual: ArrayLike | Sequence[ArrayLike],
     expected: ArrayLike | Sequence[ArrayLike],
@@ -158,7 +165,12 @@ def compare(
     ('inf mismatch in 1 element, the first at [1].',)
     """
     as_choice(standard, "standard", STANDARDS)
-    results, goldens = _outputs(actual), _outputs(expected)
+    are_tuples = isinstance(actual, tuple) and isinstance(expected, tuple)
+    several = any(_has_several_outputs(value, are_tuples) for value in (actual, expected))
+    results, goldens = (
+        [as_array(x) for x in (value if several and isinstance(value, tuple | list) else [value])]
+        for value in (actual, expected)
+    )
     if len(results) != len(goldens):
         raise ValueError(
             f"actual has {plural(len(results), 'output')}, and expected has {len(goldens)}; "
@@ -173,17 +185,17 @@ def compare(
     return joined(parts)
 
 
-def _outputs(value: Any) -> list[Array]:
-    """One array, or each of a sequence of arrays that differ in shape."""
-    if isinstance(value, tuple | list) and any(getattr(item, "ndim", 0) for item in value):
-        arrays = [as_array(item) for item in value]
-        if len({array.shape for array in arrays}) > 1:
-            return arrays
-    return [as_array(value)]
+def _has_several_outputs(value: Any, are_tuples: bool) -> bool:
+    """Tell a sequence of outputs from the rows of one array, which have one shape and dtype."""
+    if not isinstance(value, tuple | list) or not any(hasattr(item, "dtype") for item in value):
+        return False
+    arrays = [as_array(item) for item in value]
+    are_alike = len({(array.shape, array.dtype) for array in arrays}) == 1
+    return not are_alike or (are_tuples and arrays[0].ndim > 0)
 
 
 def joined(parts: Sequence[Comparison]) -> Comparison:
-    """The comparison of several outputs, which is as bad as the worst."""
+    """Join the comparisons of several outputs into one, with the verdict of the worst."""
     if len(parts) == 1:
         return parts[0]
     worst = max(parts, key=lambda part: (_SEVERITY[part.verdict], part.ratios.max(initial=0)))
@@ -191,12 +203,12 @@ def joined(parts: Sequence[Comparison]) -> Comparison:
 
 
 def refused(standard: str, mismatch: str) -> Comparison:
-    """A failure that leaves no values to compare."""
+    """Make the comparison of a failure that leaves no values to compare."""
     return Comparison(standard, "fail", "No values were compared.", mismatches=(mismatch,))
 
 
 def perfect(golden: Array, dtype: DType, chip: str | Chip | None = None) -> Array:
-    """The best that a kernel can return: the golden, rounded once."""
+    """Round the golden once, which is the best that a kernel can return."""
     saturates = chip is not None and find_chip(chip).saturates
     result = rounded(golden if dtype.kind == "c" else golden.real, dtype)
     return np.asarray(np.nan_to_num(result)) if saturates and dtype == FLOAT16 else result
@@ -212,7 +224,7 @@ def _with_notes(report: Comparison, actual: Array, golden: Array) -> Comparison:
     if actual.dtype.name in EXACT or actual.shape != golden.shape or not actual.size:
         return report
     if report.passed and np.mean(np.isfinite(golden) & (np.abs(golden) > _FAR_FROM_ZERO)) > 0.5:
-        return report  # This spares most calls a second ruling.
+        return report  # Zeros cannot pass, so there is no need to try them.
     golden = golden.ravel()
     best = perfect(golden, actual.dtype)
     finite = _where_true(np.isfinite(best))

@@ -1,8 +1,6 @@
-"""The cases of the CTC loss and its gradient."""
+"""The factors of the CTC loss and its gradient, and how they make a call."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
-from itertools import product
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,166 +8,169 @@ from numpy.random import Generator
 
 from .. import reference
 from .._util.dtypes import Array, DType
-from .array_cases import STRIDED
-from .case import Layout, Recipe
+from .._util.shapes import Shape
+from .case import STRIDED, Task
+from .factors import Choice, Factor, Level, levels, named
 
-FRAME_COUNTS = (1, 2, 3, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129, 255, 256, 257)
-LABEL_COUNTS = (1, 2, 3, 4, 7, 8, 15, 16, 31, 32, 33, 63, 64, 65, 127, 128, 129, 257)
-CLASS_COUNTS = (2, 3, 8, 9, 31, 33, 129, 257, 1025, 5000, 70000)
-BATCH_SIZES = (1, 2, 7, 9, 33, 65, 130)
-REDUCTIONS = ("none", "sum", "mean")
-CLASSES = 6
+_FRAMES = {
+    "few-frames": (8, 1, 2, 3, 7, 9, 15, 16, 17),
+    "many-frames": (31, 32, 33, 63, 64, 65, 127, 128, 129, 255, 256, 257),
+}
+_LABELS = {
+    "few-labels": (3, 1, 2, 4, 7, 8),
+    "many-labels": (15, 16, 31, 32, 33, 63, 64, 65, 127, 128, 129),
+    "empty-target": (0,),
+}
+_CLASSES = {"few-classes": (6, 2, 3, 8, 9), "many-classes": (31, 33, 129, 257, 1025, 5000)}
+_BATCHES = {"small-batch": (2, 3, 6, 7), "one-item": (1,), "large-batch": (9, 33, 65, 130)}
+# What lies beyond each item's frames, and beyond its labels. None leaves valid values there.
+_PADDING: dict[str, list[Any]] = {
+    "unpadded": [None],
+    "ragged": [(None, None)],
+    "padding": [(np.nan, -1), (10000, 10000), (0, 0)],
+}
+_SPREADS = {"ordinary": 1, "uniform": 0, "unequal": 10, "very-unequal": 100, "huge": 1000}
+_MAX_STEPS = 270  # Frames times items. The reference takes them one by one.
+_MAX_ELEMENTS = 2**16
 
 
-def _log_softmax(logits: Array) -> Array:
-    return logits - reference.logsumexp(logits, -1, keepdim=True)
+def factors(task: Task, dtype: DType) -> dict[str, Factor]:
+    """List the factors. Those that restrict each other come first."""
+    values = [*_SPREADS, "confident", "confident-wrong"]
+    if task.operator == "ctc_loss" and not task.backward:  # Libraries differ on their gradient.
+        values += ["minus-inf", "nan"]
+    layouts = named("contiguous", "offset", "transposed", "sliced", "reversed")
+    return {
+        "rank": levels({"batched": [3], "unbatched": [2]}),
+        "batch": levels(_BATCHES),
+        "frames": levels(_FRAMES),
+        "labels": levels(_LABELS),
+        "classes": levels(_CLASSES),
+        "fit": named("roomy", "tight", "impossible", "no-frames"),
+        "values": named(*values),
+        "repeats": named("distinct", "repeats"),
+        "padding": levels(_PADDING),
+        "form": named("rows-of-targets", "concatenated"),
+        "layout": layouts,
+        "target_layout": layouts,
+        "blank": levels({"first-blank": [0], "inner-blank": [1, 2], "last-blank": [-1]}),
+        "reduction": named("none", "sum", "mean"),
+        "zero_infinity": levels({"keep-infinity": [False], "zero-infinity": [True]}),
+    }
 
 
-def _labels(rng: Generator, count: int, classes: int = CLASSES, blank: int = 0) -> list[int]:
-    """Labels of which no two neighbours are equal, so that only the cases of repeats have any."""
+def extras(found: Mapping[str, Factor]) -> list[Choice]:
+    """List the largest sizes, and what needs three factors at once."""
+    alone = {"batch": Level("one-item", 1)}
+    chosen = [{"labels": Level("many-labels", n)} | alone for n in (257, 520, 1030)]
+    chosen += [{"frames": Level("many-frames", n)} | alone for n in (600, 2100)]
+    chosen += [{"classes": Level("many-classes", 70000)} | alone]
+    for fit in found["fit"][1:]:
+        chosen += [{"fit": fit, "repeats": Level("repeats", "repeats")}]
+        chosen += [
+            {"fit": fit, "reduction": reduction, "zero_infinity": found["zero_infinity"][-1]}
+            for reduction in found["reduction"]
+        ]
+    return chosen
+
+
+def allowed(chosen: Mapping[str, Any]) -> bool:
+    """Tell whether the values of some factors make a call with one right answer."""
+    batch, labels = chosen.get("batch", 1), chosen.get("labels", 1)
+    if chosen.get("form") == "concatenated" and chosen.get("target_layout") in STRIDED:
+        return False  # PyTorch reads these out of bounds, and may crash.
+    if chosen.get("rank") == 2 and (batch > 1 or chosen.get("form") == "concatenated"):
+        return False
+    if chosen.get("fit") in ("impossible", "no-frames") and chosen.get("values") == "nan":
+        return False  # The loss would be NaN for one reason, and infinite for another.
+    return not (chosen.get("fit") == "impossible" and labels == 0)
+
+
+def cheap(chosen: Mapping[str, Any]) -> bool:
+    """Tell whether a call is small enough to be one of hundreds."""
+    steps = chosen.get("batch", 1) * max(chosen.get("frames", 1), chosen.get("labels", 1))
+    return steps <= _MAX_STEPS and steps * chosen.get("classes", 1) <= _MAX_ELEMENTS
+
+
+def _labels(rng: Generator, count: int, classes: int, blank: int, repeats: bool) -> Array:
+    """Draw labels, of which the first is the highest. Neighbours are equal only in `repeats`."""
     steps = rng.integers(1, max(classes - 1, 2), count)
-    return np.delete(np.arange(classes), blank)[steps.cumsum() % (classes - 1)].tolist()
+    if repeats:
+        steps[1::3] = 0
+    steps[:1] = -1
+    return np.delete(np.arange(classes), blank)[steps.cumsum() % (classes - 1)]
 
 
-def _case(
-    rng: Generator,
-    kind: str,
-    detail: object,
-    items: Sequence[tuple[int, Sequence[int]]],  # Each item's frames and labels.
-    reduction: str = "none",
-    *,
-    classes: int = CLASSES,
-    blank: int = 0,
-    zero_infinity: bool = False,
-    spread: float = 1,
-    spare: int = 0,  # Frames and labels of padding, beyond the longest item's.
-    layouts: tuple[Layout, ...] = (),
-) -> Recipe:
-    frames = np.array([count for count, _ in items], np.int64)
-    counts = np.array([len(labels) for _, labels in items], np.int64)
-    log_probs = _log_softmax(rng.normal(0, spread, (frames.max() + spare, len(items), classes)))
-    width = max(counts.max() + spare, 1)
-    targets = np.array([_labels(rng, width, classes, blank) for _ in items], np.int64)
-    for row, (_, labels) in zip(targets, items, strict=True):
+def _frames_needed(labels: Array) -> int:
+    return len(labels) + int(np.count_nonzero(np.diff(labels) == 0))
+
+
+def _items(
+    chosen: Mapping[str, Any], classes: int, blank: int, rng: Generator
+) -> tuple[list[Array], Array]:
+    """Draw each item's labels and its number of frames. One item has the chosen sizes."""
+    batch, longest = chosen["batch"], chosen["labels"]
+    counts = np.full(batch, min(longest, chosen["frames"]) if longest < 4 else longest)
+    if chosen["padding"]:
+        others = np.arange(batch) != rng.integers(batch)
+        counts[others] = rng.integers(1, longest + 1 if longest else 4, others.sum())
+    items = [_labels(rng, n, classes, blank, chosen["repeats"] == "repeats") for n in counts]
+    needed = np.array([_frames_needed(labels) for labels in items])
+    most = needed.max()
+    frames = np.full(batch, chosen["frames"] + (most + most // 4) * (most > chosen["frames"]))
+    if chosen["padding"]:
+        frames[others] = rng.integers(needed, frames + 1)[others]
+    item = rng.integers(batch)
+    fits = {"tight": max(needed[item], 1), "impossible": max(needed[item] - 1, 0), "no-frames": 0}
+    frames[item] = fits.get(chosen["fit"], frames[item])
+    return items, frames
+
+
+def _logits(kind: str, shape: Shape, items: list[Array], blank: int, rng: Generator) -> Array:
+    logits = rng.normal(0, _SPREADS.get(kind, 1), shape)
+    if kind.startswith("confident"):  # One class stands out in each frame: a label, or the blank.
+        for item, labels in enumerate(items):
+            path = np.full(len(logits), blank)
+            spoken = (labels if kind == "confident" else labels[::-1])[: len(path[::2])]
+            path[: 2 * len(spoken) : 2] = spoken
+            logits[np.arange(len(path)), item, path] += rng.choice([6, 30])
+    elif kind == "minus-inf":  # A class is impossible for a while, or throughout.
+        logits[1:3, :, blank] = -np.inf
+        logits[:, 0, rng.integers(shape[-1])] = -np.inf
+        logits[np.isinf(logits).all(-1)] = 0
+    elif kind == "nan":
+        logits[0, 0] = np.nan
+    return logits
+
+
+def build(
+    task: Task, chosen: Mapping[str, Any], dtype: DType, rng: Generator
+) -> tuple[list[Array], list[str], dict[str, Any], Shape]:
+    """Make a call's arrays, their layouts, its options, and the shape of its result."""
+    classes = max(chosen["classes"], chosen["blank"] + 1)
+    blank = chosen["blank"] % classes
+    items, frames = _items(chosen, classes, blank, rng)
+    counts = np.array([len(labels) for labels in items])
+    frame_fill, label_fill = chosen["padding"] or (None, None)
+    spare = 0 if frame_fill is None else 2
+    shape = max(frames.max(), 1) + spare, len(items), classes
+    scores = _logits(chosen["values"], shape, items, blank, rng)
+    if task.reference is None:  # A user's loss may start from logits.
+        scores = scores - reference.logsumexp(scores, -1, keepdim=True)
+    width = max(counts.max(), 1) + spare
+    targets = np.array([_labels(rng, width, classes, blank, False) for _ in items])
+    if frame_fill is not None:
+        scores[np.arange(len(scores))[:, None] >= frames] = frame_fill
+        targets[:] = label_fill
+    for row, labels in zip(targets, items, strict=True):
         row[: len(labels)] = labels
-    options = {"blank": blank, "reduction": reduction, "zero_infinity": zero_infinity}
-    return Recipe(kind, detail, (log_probs, targets, frames, counts), options, layouts)
 
-
-def _with_log_probs(recipe: Recipe, log_probs: Array) -> Recipe:
-    return recipe._replace(arrays=(log_probs, *recipe.arrays[1:]))
-
-
-def _sizes(rng: Generator) -> Iterator[Recipe]:
-    case, labels = partial(_case, rng), partial(_labels, rng)
-    for n in FRAME_COUNTS:
-        yield case("frames", n, [(n, labels(min(n // 2 + 1, 3)))])
-    for n in LABEL_COUNTS:
-        yield case("labels", n, [(n + n // 4 + 2, labels(n))])
-    for n in CLASS_COUNTS:
-        yield case("classes", n, [(4, [n - 1]), (4, [n // 2])], classes=n)
-    for n in BATCH_SIZES:
-        yield case("batch", n, [(4, labels(2)) for _ in range(n)])
-        items = [(int(rng.integers(3, 8)), labels(int(rng.integers(1, 4)))) for _ in range(n)]
-        yield case("batch", f"{n}-ragged", items)
-    yield case("batch", "as-long-as-time", [(CLASSES, labels(2)) for _ in range(CLASSES)])
-    yield case("long", "ragged", [(130, labels(70)), (300, labels(5)), (40, labels(33))])
-    yield case("long", 600, [(600, labels(60, 30))], classes=30)
-    yield case("long", 1100, [(1100, labels(520))])
-    yield case("long", 2100, [(2100, labels(9))])
-
-
-def _targets(rng: Generator) -> Iterator[Recipe]:
-    case = partial(_case, rng)
-    for labels in ([1, 1], [1, 2, 2], [3, 3, 3, 3], [1, 1, 2, 2, 1, 1], [1, 2, 1, 2, 1]):
-        name = "".join(map(str, labels))
-        needed = len(labels) + int(np.count_nonzero(np.diff(labels) == 0))
-        yield case("repeats", name, [(needed + 4, labels)])
-        yield case("tight", name, [(needed, labels)])
-        yield case("impossible", name, [(needed - 1, labels)])
-    yield case("repeats", "long", [(150, np.repeat(_labels(rng, 35), 2).tolist())])
-    yield case("tight", "long", [(70, _labels(rng, 70))])
-    for reduction in REDUCTIONS:
-        yield case("empty-target", f"alone-{reduction}", [(4, [])], reduction)
-        yield case("empty-target", f"mixed-{reduction}", [(5, [2, 1]), (5, [])], reduction)
-        for zero_infinity in (False, True):
-            detail = f"{reduction}-zero_infinity" if zero_infinity else reduction
-            options = partial(case, reduction=reduction, zero_infinity=zero_infinity)
-            yield options("options", detail, [(7, [1, 2, 3]), (7, [4, 5, 1])])
-            yield options("impossible", detail, [(3, [1, 2]), (3, [1, 2, 3, 4]), (3, [5])])
-    yield case("empty-target", "one-frame", [(1, [])])
-    yield case("impossible", "all", [(2, [1, 2, 3])], "mean", zero_infinity=True)
-    for blank in (2, CLASSES - 1):
-        yield case("blank", blank, [(6, [0, 1, 3]), (6, [4, 0, 1])], blank=blank)
-        yield case("blank", f"{blank}-repeats", [(7, [0, 0, 1]), (7, [3, 3, 0])], blank=blank)
-        yield case("blank", f"{blank}-empty", [(4, []), (4, [0])], blank=blank)
-
-
-def _batches(rng: Generator) -> Iterator[Recipe]:
-    case = partial(_case, rng)
-    ragged = [(5, [1, 2]), (9, [3, 1, 4, 5]), (2, [2]), (7, [5, 4, 3])]
-    yield case("ragged", "frames", [(3, [1, 2]), (6, [3, 4])])
-    yield case("ragged", "labels", [(6, [1]), (6, [3, 4, 2])])
-    yield case("ragged", "empty", [(3, []), (6, [3, 4])])
-    for reduction in REDUCTIONS:
-        yield case("ragged", reduction, ragged, reduction)
-        yield case("padding", f"spare-{reduction}", ragged, reduction, spare=3)
-    for name, value in (("nan", np.nan), ("huge", 10000)):
-        recipe = case("padding", f"frames-{name}", ragged, spare=1)
-        log_probs, _, frames, _ = recipe.arrays
-        log_probs[np.arange(len(log_probs))[:, None] >= frames] = value
-        yield recipe
-    for name, value in (("blank", 0), ("negative", -1), ("huge", 10000)):
-        recipe = case("padding", f"labels-{name}", ragged, spare=1)
-        _, targets, _, counts = recipe.arrays
-        targets[np.arange(targets.shape[1]) >= counts[:, None]] = value
-        yield recipe
-    for reduction in ("none", "mean"):
-        recipe = case("concatenated", reduction, ragged, reduction)
-        log_probs, _, *lengths = recipe.arrays
-        targets = np.array([label for _, labels in ragged for label in labels], np.int64)
-        yield recipe._replace(arrays=(log_probs, targets, *lengths))
-        recipe = case("unbatched", reduction, [(5, [1, 2])], reduction)
-        log_probs, *others = recipe.arrays
-        yield recipe._replace(arrays=(log_probs[:, 0], *(array[0, ...] for array in others)))
-    for layout in STRIDED:
-        yield case("strided", layout, ragged, layouts=(layout,))
-        yield case("strided", f"{layout}-all", ragged, layouts=(layout,) * 4)
-
-
-def _values(rng: Generator) -> Iterator[Recipe]:
-    case, items = partial(_case, rng), [(8, [1, 2, 3]), (8, [4, 5, 1])]
-    yield case("uniform", "scores", items, spread=0)
-    for spread, zero_infinity in product((10, 100, 1000), (False, True)):
-        detail = f"{spread}-zero_infinity" if zero_infinity else spread
-        yield case("unequal", detail, items, spread=spread, zero_infinity=zero_infinity)
-    path = [0, 1, 1, 0, 2, 3, 3, 0]
-    for margin in (6, 30):
-        log_probs = _log_softmax(margin * np.eye(CLASSES)[path, None])
-        yield _with_log_probs(case("confident", margin, items[:1]), log_probs)
-        yield _with_log_probs(case("confident", f"{margin}-wrong", items[1:]), log_probs)
-    recipe = case("unnormalised", "scores", items)
-    yield _with_log_probs(recipe, recipe.arrays[0] - rng.uniform(0, 1, (8, 2, 1)))
-
-
-def gradient_cases(rng: Generator, dtype: DType) -> Iterator[Recipe]:
-    """The cases of ctc_loss_and_grad."""
-    for family in (_sizes, _targets, _batches, _values):
-        yield from family(rng)
-
-
-def loss_cases(rng: Generator, dtype: DType) -> Iterator[Recipe]:
-    """The same, and scores that are not finite, where libraries differ on the gradient."""
-    yield from gradient_cases(rng, dtype)
-    case, items = partial(_case, rng), [(6, [1, 2]), (6, [3, 4])]
-    places: dict[str, Any]
-    places = {"some": np.s_[1:3, :, :2], "unused": np.s_[:, :, 5], "a-label": np.s_[:, 0, 2]}
-    for (name, place), zero_infinity in product(places.items(), (False, True)):
-        detail = f"{name}-zero_infinity" if zero_infinity else name
-        recipe = case("minus-inf", detail, items, zero_infinity=zero_infinity)
-        recipe.arrays[0][place] = -np.inf
-        yield recipe
-    for zero_infinity in (False, True):
-        recipe = case("nan", f"frame-{zero_infinity}", items, zero_infinity=zero_infinity)
-        recipe.arrays[0][3, 0] = np.nan
-        yield recipe
+    if chosen["rank"] == 2:
+        arrays = [scores[:, 0], items[0], frames[0, ...], counts[0, ...]]
+    else:
+        labels = np.concatenate(items) if chosen["form"] == "concatenated" else targets
+        arrays = [scores, labels, frames, counts]
+    arrays[1:] = [array.astype(np.int64) for array in arrays[1:]]
+    options = {"blank": blank} | {name: chosen[name] for name in ("reduction", "zero_infinity")}
+    result_shape = arrays[2].shape if chosen["reduction"] == "none" else ()
+    return arrays, [chosen["layout"], *[chosen["target_layout"]] * 3], options, result_shape

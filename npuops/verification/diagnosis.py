@@ -1,82 +1,221 @@
-"""Find the known mistake behind each failure.
+"""Find the known mistake behind each failure, and name it only once it has been checked.
 
-First come the wrong variants, whose outputs have to match. Then come the symptoms, for mistakes
-that have no one output. One case can match by chance, so a cause has to fit the run as a whole.
+A variant is the operator with one mistake, and has to return what the kernel returns. A control is
+the case with one thing changed, such as its layout, and has to change what the kernel returns.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
-from .._util.dtypes import ulp
-from .case import Case, Outputs
-from .outcome import Outcome, close
-from .symptoms import SYMPTOMS
-from .variants import Variant, variants
+from .._util.dtypes import EXACT, FLOAT32, HALVES, as_dtype, ulp
+from .case import STRIDED, Case, Outputs
+from .causes import RAISES, Variant
+from .limits import Precision, finite, limits
+from .outcome import Outcome, agree
+from .variants import variants
 
-_TRIAL_SIZE = 1000  # Every variant is tried on the cases up to this size.
-_TRIAL_FRAMES = 20
-_MATCH_RTOL = 1e-5
+_AGREEMENT = 0.8  # The share of a variant's wrong results that the kernel has to have too.
+_SECOND_MISTAKE = 1 / 16  # The part of an error that a variant may leave to a smaller mistake.
+_SAMPLE = 12  # So many failures stand for all, where trying all would be slow.
+_SMALL = 600  # Variants are examined on the cases up to this size, if enough of those fail.
+_PLAIN = {"ordinary", "uniform", "normal", "distributions", "positive"}
 
+Run = Callable[[Case], Outcome]
 Named = dict[Outcome, tuple[str, str]]  # The code of a failure's cause, and any detail.
 
 
 @np.errstate(all="ignore")
-def diagnosed(outcomes: Sequence[Outcome]) -> list[Outcome]:
-    """The same outcomes, with a cause for each failure that has a known one."""
+def diagnosed(outcomes: Sequence[Outcome], run: Run | None = None) -> list[Outcome]:
+    """Give each failure its cause, if that is known. `run` calls the kernel on a control."""
     named: Named = {}
-    for dtype in dict.fromkeys(outcome.case.dtype for outcome in outcomes if outcome.failed):
-        named |= _by_variants([o for o in outcomes if o.case.dtype == dtype and o.actual])
-    left = [outcome for outcome in outcomes if outcome.failed and outcome not in named]
-    for code, explains in SYMPTOMS.items():
-        named |= dict.fromkeys(explains(left, outcomes), (code, ""))
-        left = [outcome for outcome in left if outcome not in named]
+    # Each dtype is examined by itself, so that its causes do not depend on what else was run.
+    for dtype in dict.fromkeys(o.case.dtype for o in outcomes if o.failed and not o.cause):
+        ran = [o for o in outcomes if o.case.dtype == dtype and not o.skipped and not o.cause]
+        ran.sort(key=lambda outcome: (outcome.case.size, outcome.case.name))
+        wrong = [o for o in ran if o.failed and not o.has_right_values]
+        named |= _by_form([o for o in ran if o.failed]) | _by_variants(ran, wrong)
+        named |= _by_rounding(ran, [o for o in wrong if o not in named], run)
+        if run:
+            named |= _by_controls([o for o in wrong if o not in named], run)
     return [
         replace(o, cause=named[o][0], detail=named[o][1]) if o in named else o for o in outcomes
     ]
 
 
-def _matches(actual: Outputs, wanted: Outputs, outcome: Outcome) -> bool:
-    """Whether some outputs are the wanted ones, which may be fewer, but for rounding."""
-    for x, y, limit in zip(actual, map(np.asarray, wanted), outcome.limits, strict=False):
-        if x.shape != y.shape:
-            return False
-        size = np.nan_to_num(y.astype(float), posinf=0, neginf=0)
-        slack = ulp(size, outcome.case.dtype) + _MATCH_RTOL * np.abs(size)
-        own = limit if limit.shape == y.shape else limit.max(initial=0)
-        if not close(x, y, slack + own, outcome.case).all():
-            return False
-    return True
+def _by_form(failures: list[Outcome]) -> Named:
+    """Name what is wrong with results whose values are right."""
+    right = [o for o in failures if o.has_right_values]
+    named = {o: ("wrong-dtype", "") for o in right if "Dtype" in str(o.comparison.mismatches)}
+    misshapen = [o for o in failures if o.actual and o.actual[0].shape != o.expected[0].shape]
+    kept = [o for o in misshapen if o in right and "keepdim" in o.case.options]
+    # Reducing the wrong axes also gives the right values now and then, where those have length 1.
+    if len(kept) > len(misshapen) / 4:
+        named |= dict.fromkeys(kept, ("keepdim", ""))
+    return named | {o: ("changes-input", "") for o in failures if o.changed_input}
 
 
-def _prediction(variant: Variant, outcome: Outcome) -> bool | None:
-    """Whether the kernel did as the variant does, or None if the variant gets the case right."""
-    wrong = variant.compute(outcome.case)
-    if wrong is None:
+def _follows(variant: Variant, outcome: Outcome, margin: float = 2) -> bool | None:
+    """Tell whether the kernel went wrong as the variant does, or None if the variant is right.
+
+    A variant that is only just wrong matches any kernel that is only just wrong. So it counts as
+    right unless it is off by `margin` times what a match allows.
+    """
+    case, wrong = outcome.case, variant.compute(outcome.case)
+    if wrong is RAISES:
+        return outcome.error is not None
+    if wrong is None or outcome.error is not None:
         return None
-    if outcome.failed and _matches(outcome.actual, wrong, outcome):
-        return None if outcome.accepts(wrong) else True
-    return None if _matches(outcome.expected, wrong, outcome) else False
+    slack = []
+    for output, golden, limit in zip(wrong, outcome.expected, outcome.limits, strict=False):
+        y = np.asarray(output, float)
+        if y.shape != golden.shape:
+            limit, golden = finite(limit).max(initial=0), np.zeros(())
+        rounding = ulp(finite(y), case.dtype) * (case.dtype.name not in EXACT)
+        slack.append(limit + rounding + _SECOND_MISTAKE * finite(np.abs(y - golden)))
+    is_masked = any(map(np.ma.is_masked, wrong))
+    if not is_masked and agree(outcome.expected, wrong, [margin * x for x in slack], case):
+        return None
+    return not outcome.has_right_values and agree(outcome.actual, wrong, slack, case)
 
 
-def _is_small(case: Case) -> bool:
-    return case.size <= _TRIAL_SIZE and not (case.is_ctc and case.length > _TRIAL_FRAMES)
+def _sort_of(failure: Outcome) -> str:
+    """Tell apart the wrong results that many mistakes share, such as NaN, from other numbers."""
+    if failure.error is not None:
+        return type(failure.error).__name__
+    value = failure.comparison.worst[0].actual if failure.comparison.worst else 1
+    return "number" if np.isfinite(value) and value != 0 else str(abs(value))
 
 
-def _by_variants(outcomes: list[Outcome]) -> Named:
-    """A variant fits if the kernel follows it on most of the cases that the variant gets wrong."""
-    failures = [o for o in outcomes if o.failed and not o.accepts(o.actual)]
-    small = {outcome for outcome in outcomes if _is_small(outcome.case)}
-    fitting = []
-    for variant in variants(failures[0].case) if failures else ():
-        if any(_prediction(variant, failure) for failure in failures if failure in small):
-            predictions = [_prediction(variant, outcome) for outcome in small]
-            if (lead := predictions.count(True) - predictions.count(False)) > 0:
-                fitting.append((lead, variant))
+def _by_variants(ran: list[Outcome], left: list[Outcome]) -> Named:
+    """Take the variant that reproduces the most failures, and go on with the rest."""
     named: Named = {}
-    for _, variant in sorted(fitting, key=lambda pair: -pair[0]):
-        for failure in failures:
-            if failure not in named and _prediction(variant, failure):
-                named[failure] = variant.cause, variant.detail
+    follows = cache(_follows)
+    while left:
+        sizes = [[o.case.size for o in left if _sort_of(o) == x] for x in set(map(_sort_of, left))]
+        most = max(_SMALL, *(max(of_sort[:3]) for of_sort in sizes))
+        trial = [o for o in ran if o.case.size <= most and o not in named]
+        failures = [o for o in left if o.case.size <= most]
+        sample = failures[:: -(len(failures) // _SAMPLE + 1)]
+        best, best_score = None, (1, 0)  # One failure may match by chance.
+        for variant in variants(left[0].case):
+            if any(follows(variant, outcome) for outcome in sample):
+                hits = [o for o in failures if follows(variant, o)]
+                misses = [o for o in trial if follows(variant, o) is False]
+                score = len(hits), -len(misses)
+                if score > best_score and _is_borne_out(variant, hits, misses, failures):
+                    best, best_score = variant, score
+        if best is None:
+            break
+        named |= {o: (best.cause, best.detail) for o in left if _follows(best, o, margin=0.1)}
+        for o in (o for o in ran if o.failed and o.has_right_values):  # Only the shape is wrong.
+            shapes = [np.shape(y) for y in best.compute(o.case) or o.expected]
+            if shapes[0] == o.actual[0].shape != o.expected[0].shape:
+                named[o] = best.cause, best.detail
+        left = [o for o in left if o not in named]
     return named
+
+
+def _is_borne_out(
+    variant: Variant, hits: list[Outcome], misses: list[Outcome], failures: list[Outcome]
+) -> bool:
+    """Weigh the cases on which the kernel does as the variant against those where it does not."""
+    masks = [np.ma.getmaskarray((variant.compute(o.case) or [0])[-1]) for o in hits[-_SAMPLE:]]
+    is_masked = any(mask.any() for mask in masks)
+    sorts = list(map(_sort_of, hits))
+    if sorts.count("number") >= 3 and not is_masked:
+        # The same wrong numbers are no chance. The kernel may well pass on another of its paths.
+        return len(hits) >= _AGREEMENT * (len(hits) + sum(o in failures for o in misses))
+    alike = [o for o in failures if _sort_of(o) in sorts]
+    if len(hits) < len(alike) / 2 or all(mask.all() for mask in masks):
+        return False
+    needed = 1 / 4 if len(hits) == len(failures) and not is_masked else _AGREEMENT
+    against = [o for o in misses if o in alike or o not in failures]  # Others have other mistakes.
+    return len(hits) >= needed * (len(hits) + len(against))
+
+
+def _by_rounding(ran: list[Outcome], wrong: list[Outcome], run: Run | None) -> Named:
+    """Name too few bits, which give no one wrong result, if they can make nearly all that is left.
+
+    A small slip is within their reach too. But they spoil most plain cases in float32, and in 16
+    bits they do that as well, or else the kernel is right on the same values in float32.
+    """
+    wrong = [o for o in wrong if o.actual and o.actual[0].size == o.expected[0].size]
+    fitting = [o for o in wrong if _is_within_reach(o, narrow_total=True)]
+    if not fitting or len(fitting) < 0.9 * len(wrong):
+        return {}
+    plain = [o for o in ran if _PLAIN & {*o.case.kinds} and 1 < o.case.size <= _SMALL and o.actual]
+    is_shown = fitting[0].case.dtype.name in EXACT
+    if run and fitting[0].case.dtype.name in HALVES:
+        sample = fitting[:: len(fitting) // _SAMPLE + 1]
+        controls = [(run(_in_float32(o.case)).actual, o) for o in sample]
+        is_shown = all(not x or agree(x, o.expected, o.limits, o.case) for x, o in controls)
+        plain = [run(_in_float32(o.case)) for o in plain[::3] if not is_shown]
+    if not is_shown and sum(not o.has_right_values for o in plain) <= len(plain) / 2:
+        return {}
+    steps = [o for o in fitting if _is_within_reach(o, narrow_total=False)]
+    if not any(map(_has_no_long_total, steps)):
+        steps = []
+    return {o: ("low-precision" if o in steps else "narrow-accumulator", "") for o in fitting}
+
+
+def _in_float32(case: Case) -> Case:
+    arrays = tuple(x.astype(FLOAT32) if x.dtype == case.dtype else x for x in case.arrays)
+    grad_output = None if case.grad_output is None else case.grad_output.astype(FLOAT32)
+    return replace(case, arrays=arrays, grad_output=grad_output)
+
+
+def _is_within_reach(outcome: Outcome, narrow_total: bool) -> bool:
+    """Tell whether steps in fewer bits, and if so asked a total too, can be this far off."""
+    case, name = outcome.case, outcome.case.dtype.name
+    if name in EXACT:  # Whole numbers that went through a float keep its digits.
+        loose: Outputs = (np.abs(outcome.expected[0]) * 2.0**-20,)
+    else:
+        narrow = as_dtype({"float32": "bfloat16", "float64": "float32"}.get(name, name))
+        precision = Precision(narrow, narrow if narrow_total else FLOAT32)
+        loose = limits(case, outcome.expected, precision, margin=1)
+    return agree(outcome.actual, outcome.expected, loose, case)
+
+
+def _has_no_long_total(outcome: Outcome) -> bool:
+    case = outcome.case
+    if case.is_ctc:  # The lattice's totals are right if the loss is.
+        return case.task.backward or any(outcome.comparison.parts[:1])
+    has_steps = case.operator != "sum" or case.dtype.name not in HALVES or case.task.reference
+    return bool(has_steps) and (not case.axes or case.length <= 4)
+
+
+def _by_controls(wrong: list[Outcome], run: Run) -> Named:
+    """Run the failures again: made contiguous, as they are, and with other padding."""
+
+    def differs(outcome: Outcome, control: Case) -> bool:
+        again = run(control).actual
+        return bool(outcome.actual) and not agree(again, outcome.actual, outcome.limits, control)
+
+    views = [o for o in wrong if o.case.layouts]
+    cured = [o for o in views if run(replace(o.case, layouts=()))]
+    layouts = [{*o.case.layouts} & {"offset", *STRIDED} for o in cured]
+    # A reversed view starts at the end of its storage, so it has an offset too.
+    is_offset = {"offset"} in layouts and all(each & {"offset", "reversed"} for each in layouts)
+    cause = "ignores-offset" if is_offset else "ignores-strides"
+    # Another layout may change the order of additions, and so cure a rounding error by chance.
+    named = dict.fromkeys(cured if len(cured) > len(views) / 2 else (), (cause, ""))
+    left = [o for o in wrong if o not in named]
+    if any(differs(o, o.case) for o in left[:_SAMPLE]):
+        return named | {o: ("unrepeatable", "") for o in left if differs(o, o.case)}
+    padded = [o for o in left if o.case.is_ctc and "unpadded" not in o.case.kinds]
+    return named | {o: ("reads-padding", "") for o in padded if differs(o, _repadded(o.case))}
+
+
+def _repadded(case: Case) -> Case:
+    """Change what lies beyond each item's frames and labels in a CTC case."""
+    log_probs, targets, frames, counts = case.arrays
+    beyond = np.greater_equal.outer(np.arange(len(log_probs)), frames)[..., None]
+    log_probs = np.where(beyond, np.array(-1, case.dtype), log_probs)
+    if targets.ndim == 2:
+        beyond = np.arange(targets.shape[1]) >= counts[:, None]
+        blank, label = case.options["blank"], int(not case.options["blank"])
+        targets = np.where(beyond, np.where(targets == blank, label, blank), targets)
+    return replace(case, arrays=(log_probs, targets, frames, counts))

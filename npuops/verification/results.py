@@ -5,26 +5,26 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import count, groupby
 
 import numpy as np
 
 from .._util.dtypes import Array
 from .._util.report import Block, Code, Report, Table, plural
-from .case import Case
+from .case import OPTIONAL, Case, Task
 from .causes import CAUSES
 from .comparison import tabulated
 from .outcome import Outcome
-from .patterns import shared_by
+from .tensors import flush_to_zero
 
 # These come after the other causes, however many cases they fail.
-_LATER = {"low-precision": 1, None: 2, "wrong-dtype": 3}
-_GROUPS_SHOWN = 3
+_LATER = {"low-precision": 1, "empty-dim": 1, None: 2, "wrong-dtype": 3, "stale-output": 4}
 _MOST_VALUES_SHOWN = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Verification(Report):
-    """What a kernel did on an operator's cases.
+    """What a kernel did on an operator's cases. It is true only if the kernel passed.
 
     Attributes
     ----------
@@ -42,7 +42,7 @@ class Verification(Report):
     Examples
     --------
     >>> npuops.verify(lambda x: 1 / x, npuops.reciprocal, "float32", only="subnormal")
-    reciprocal: pass. 2 cases in float32.
+    reciprocal: pass. ... cases in float32.
     """
 
     operator: str
@@ -57,12 +57,13 @@ class Verification(Report):
     def failures(self) -> tuple[Outcome, ...]:
         """The failures by cause, the commonest first and the unexplained last, and then by size."""
         failed = [outcome for outcome in self.outcomes if outcome.failed]
-        counts = Counter(outcome.cause for outcome in failed)
+        counts = Counter(map(_group_of, failed))
 
         def order(outcome: Outcome) -> tuple[object, ...]:
-            cause, size = outcome.cause, outcome.case.size
-            shows_no_values = size == 0
-            return _LATER.get(cause, 0), -counts[cause], str(cause), shows_no_values, size
+            group, case = _group_of(outcome), outcome.case
+            # An error shows itself, and a wrong value does not, so values come first.
+            rank = _LATER.get(outcome.cause, 0), bool(group[1]), -counts[group], str(group)
+            return *rank, case.size < 2, bool(case.layouts), case.size
 
         return tuple(sorted(failed, key=order))
 
@@ -77,56 +78,82 @@ class Verification(Report):
         return tuple(dict.fromkeys(failure.cause for failure in self.failures if failure.cause))
 
     def repeated_by(self, line: Callable[[Case], str]) -> Verification:
-        """The same report, with this line of code or command for running each case again."""
+        """Copy the report, with this line of code or command for running each case again."""
         outcomes = tuple(replace(each, repeat=line(each.case)) for each in self.outcomes)
         return replace(self, outcomes=outcomes)
 
     def __bool__(self) -> bool:
         return self.passed
 
+    @flush_to_zero(False)
     def blocks(self) -> list[Block]:
         blocks: list[Block] = [self._headline()]
-        groups: dict[str | None, list[Outcome]] = {}
-        for failure in self.failures:
-            groups.setdefault(failure.cause, []).append(failure)
-        for position, (cause, group) in enumerate(groups.items()):
-            count = plural(len(group), "case")
+        for (cause, what), members in groupby(self.failures, _group_of):
+            group = list(members)
             if cause:
-                what, mend = CAUSES[cause]
-                words = " ".join(filter(None, (what, group[0].detail, mend)))
-                blocks += ["", f"[{cause}] {count}. {words}"]
+                known = CAUSES[cause]
+                words = " ".join(filter(None, (known["what"], group[0].detail, known["mend"])))
             else:
-                same_bug = " Mend the above first, which may clear these too." if position else ""
-                blocks += ["", f"[no known cause] {count}. {self._pattern(group)}{same_bug}"]
-            if position < _GROUPS_SHOWN:
-                blocks += _example(group[0])
+                words = f"{what or 'The values are wrong.'} {self._shared_by(group)}"
+            blocks += ["", f"[{cause or 'no known cause'}] {plural(len(group), 'case')}. {words}"]
+            blocks += _example(group[0])
         if self.skipped:
             reasons = Counter(map(_why_skipped, self.skipped))
-            rows = [(count, reason) for reason, count in reasons.most_common()]
+            rows = [(number, reason) for reason, number in reasons.most_common()]
             blocks.append(Table(("skipped", "because of"), rows, most=5))
         return blocks
 
     def _headline(self) -> str:
-        ran = [outcome for outcome in self.outcomes if not outcome.skipped]
+        task = self.outcomes[0].case.task if self.outcomes else Task(self.operator)
+        name = (
+            f"your operator, on the cases of {self.operator}" if task.reference else self.operator
+        )
+        name += ", backward" * task.backward
+        ran = [outcome.case for outcome in self.outcomes if not outcome.skipped]
         if not ran:
-            return f"{self.operator}: fail. Nothing was tested."
-        dtypes = ", ".join(dict.fromkeys(outcome.case.dtype.name for outcome in ran))
+            return f"{name}: fail. Nothing was tested."
+        dtypes = ", ".join(dict.fromkeys(case.dtype.name for case in ran))
         tested = f"{plural(len(ran), 'case')} in {dtypes}"
         if self.skipped:
             tested += f", with {len(self.skipped):,} more skipped"
-        if self.passed:
-            return f"{self.operator}: pass. {tested}."
-        return f"{self.operator}: fail. {len(self.failures):,} of {tested}."
+        if not self.passed:
+            return f"{name}: fail. {len(self.failures):,} of {tested}."
+        met = {kind for case in ran for kind in (case.dtype.name, *case.kinds)}
+        missed = [
+            k for o in self.skipped for k in (o.case.dtype.name, *o.case.kinds) if k not in met
+        ]
+        never = f" Never ran: {', '.join(dict.fromkeys(missed))}." if missed else ""
+        return f"{name}: pass. {tested}.{never}"
 
-    def _pattern(self, group: list[Outcome]) -> str:
-        passing = [outcome.case for outcome in self.outcomes if outcome.comparison.passed]
-        return shared_by([outcome.case for outcome in group], passing)
+    def _shared_by(self, group: list[Outcome]) -> str:
+        """Say what all cases of a group have, and not all cases of the run."""
+        everywhere = set.intersection(*(set(outcome.case.kinds) for outcome in self.outcomes))
+        cases = [outcome.case for outcome in group]
+        shared = [
+            kind
+            for kind in cases[0].kinds
+            if kind not in everywhere and all(kind in case.kinds for case in cases)
+        ]
+        low, high = (pick(case.length for case in cases) for pick in (min, max))
+        lengths = f"{low:,}" if low == high else f"from {low:,} to {high:,}"
+        kinds = f", and all are of the kinds: {', '.join(shared)}" if shared else ""
+        return f"Their {'frames' if cases[0].is_ctc else 'lengths'} are {lengths}{kinds}."
+
+
+def _group_of(outcome: Outcome) -> tuple[str | None, str]:
+    """Tell apart failures with no known cause: wrong values, wrong shapes, and each exception."""
+    if outcome.cause:
+        return outcome.cause, ""
+    if outcome.error is not None:
+        return None, f"The kernel raises {type(outcome.error).__name__}."
+    shapes = [[array.shape for array in arrays] for arrays in (outcome.actual, outcome.expected)]
+    return None, "" if shapes[0] == shapes[1] else "The shape is wrong."
 
 
 def _why_skipped(outcome: Outcome) -> str:
     if isinstance(outcome.error, NotImplementedError):
         return outcome.comparison.mismatches[0]
-    form = "reversed" if outcome.case.layouts else outcome.case.kind
+    form = next(kind for kind in outcome.case.kinds if kind in OPTIONAL)
     return f"{type(outcome.error).__name__} on {form} input, which is optional"
 
 
@@ -135,18 +162,15 @@ def _example(failure: Outcome) -> list[Block]:
     blocks: list[Block] = [f"Smallest: {case.call()}"]
     shown = [
         f"{name} = {_listed(array)}"
-        for name, array in zip(case.argument_names, case.arrays, strict=True)
+        for name, array in case.inputs.items()
         if array.size <= _MOST_VALUES_SHOWN
     ]
     if shown:
         blocks.append("; ".join(shown))
     comparison = failure.comparison
     if comparison.parts:
-        wrong = [
-            n
-            for n, part in zip(case.output_names, comparison.parts, strict=True)
-            if not part.passed
-        ]
+        names = case.output_names if case.is_ctc else map("output {}".format, count())
+        wrong = [name for name, part in zip(names, comparison.parts, strict=False) if not part]
         if wrong:
             blocks.append(f"Wrong: {' and '.join(wrong)}.")
     blocks += comparison.mismatches

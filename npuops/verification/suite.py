@@ -1,53 +1,55 @@
-"""Each operator's cases, in the dtypes that are asked for."""
+"""Make an operator's cases, to suit what a kernel takes."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+import re
+import zlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from .._util.dtypes import EXACT, FLOATS, INTEGERS, Array, DType, as_dtype, listed, rounded
-from .._util.shapes import as_choice, as_int
-from ..catalogue import OPERATORS
+from .._util.shapes import as_choice, as_dims, as_flag, as_int
+from ..catalogue import OPERATORS, example_arguments
+from ..chips import Chip, find_chip
+from ..plan import explain
 from . import array_cases, ctc_cases
-from .case import Case, Recipe
+from .case import STRIDED, Case, Task
+from .factors import Combination, Factor, Level, combine, named
+from .own_operator import grad_output_shape
+from .tensors import flush_to_zero
 
 Operator = Callable[..., object] | str
 Names = str | Case | Iterable[str | Case]
+DTypes = DTypeLike | Sequence[DTypeLike] | None
 
+NAMES = ("sum", "logsumexp", "reciprocal", "kl_div", "ctc_loss", "ctc_loss_and_grad")
 DEFAULT_DTYPES = ("float32", "float16", "bfloat16")
-RECIPES = {
-    "sum": array_cases.sum_cases,
-    "logsumexp": array_cases.logsumexp_cases,
-    "reciprocal": array_cases.reciprocal_cases,
-    "kl_div": array_cases.kl_div_cases,
-    "ctc_loss": ctc_cases.loss_cases,
-    "ctc_loss_and_grad": ctc_cases.gradient_cases,
-}
+OPTIONS = ("dim", "keepdim", "reduction", "log_target", "blank", "zero_infinity")
 
 
 def cases(
     operator: Operator,
-    dtypes: DTypeLike | Sequence[DTypeLike] | None = None,
+    dtypes: DTypes = None,
     *,
+    options: Mapping[str, object] | None = None,
+    ranks: int | Iterable[int] | None = None,
+    strided: bool = True,
+    backward: bool = False,
+    chip: str | Chip | None = None,
     only: Names | None = None,
     skip: Names = (),
     seed: int = 0,
 ) -> list[Case]:
-    """The cases that `verify` runs.
+    """Make the cases that `verify` runs.
 
     Parameters
     ----------
-    operator : function or str
-        `npuops.sum`, `logsumexp`, `reciprocal`, `kl_div`, `ctc_loss` or `ctc_loss_and_grad`.
-    dtypes : dtype or sequence of dtype, optional
-        By default float32, float16 and bfloat16. float64 works too, and for sum, integers and bool.
-    only, skip : str or sequence of str, optional
-        Keep or drop cases by kind ("empty"), by name, or by a pattern of names ("*-length-4*").
-    seed : int
-        Another seed gives the same cases with other random values.
+    operator, dtypes, options, ranks, strided, backward, chip, only, skip, seed
+        As for `npuops.verify`.
 
     Returns
     -------
@@ -55,64 +57,171 @@ def cases(
 
     Examples
     --------
-    >>> [case.name for case in npuops.cases(npuops.reciprocal, "float16", only="subnormal")]
-    ['float16-subnormal-inputs', 'float16-subnormal-results']
+    >>> rows = npuops.cases(npuops.sum, "float16", options={"dim": -1}, ranks=[2], only="subnormal")
+    >>> rows[0]
+    <Case float16-subnormal-no1: sum(float16[3,9], dim=-1, keepdim=False)>
     """
-    name, chosen = operator_name(operator), []
-    for dtype in _dtypes(name, dtypes):
-        recipes = RECIPES[name](np.random.default_rng(as_int(seed, "seed")), dtype)
-        chosen += [_case(name, recipe, dtype) for recipe in recipes]
-    return selected(chosen, only, skip)
+    task = as_task(operator, options, ranks, strided, backward, None, chip, seed)
+    return make_cases(task, dtypes, only, skip)
 
 
-def selected(candidates: list[Case], only: Names | None, skip: Names) -> list[Case]:
-    """The cases that `only` keeps and `skip` does not drop."""
-    kept = candidates if only is None else _matching(candidates, only)
-    dropped = set(_matching(candidates, skip))
-    return [case for case in kept if case not in dropped]
+def as_task(
+    operator: Operator,
+    options: Mapping[str, object] | None,
+    ranks: int | Iterable[int] | None,
+    strided: bool,
+    backward: bool,
+    reference: Callable[..., object] | None,
+    chip: str | Chip | None,
+    seed: int,
+) -> Task:
+    """Check the arguments that describe a kernel's task."""
+    name = operator_name(operator)
+    if backward and name == "ctc_loss_and_grad":
+        raise ValueError("ctc_loss_and_grad has no backward pass; verify that of npuops.ctc_loss")
+    if not isinstance(options, Mapping | None):
+        raise TypeError(f'options is {options!r}; pass a dict such as {{"dim": -1}}')
+    if reference is not None and not callable(reference):
+        raise TypeError(f"the reference is a {type(reference).__name__}; pass a function")
+    if ranks is not None:
+        ranks = as_dims(list(ranks) if isinstance(ranks, Iterable) else ranks, "a rank")
+    flags = as_flag(strided, "strided"), as_flag(backward, "backward")
+    found = None if chip is None else find_chip(chip)
+    return Task(name, dict(options or {}), ranks, *flags, reference, found, as_int(seed, "seed"))
 
 
 def operator_name(operator: Operator) -> str:
-    """The name of an operator that has cases."""
-    names = [name for name in RECIPES if OPERATORS[name] is operator]
-    return as_choice(names[0] if names else operator, "operator", tuple(RECIPES))
+    """Return the name of an operator that has cases."""
+    names = [name for name in NAMES if OPERATORS[name] is operator]
+    return as_choice(names[0] if names else operator, "operator", NAMES)
 
 
-def _dtypes(operator: str, dtypes: DTypeLike | Sequence[DTypeLike] | None) -> list[DType]:
+@flush_to_zero(False)
+def make_cases(task: Task, dtypes: DTypes, only: Names | None, skip: Names) -> list[Case]:
+    """Make the cases that `only` keeps and `skip` does not drop. No others are drawn."""
+    planned = {}
+    for dtype in _dtypes(task, dtypes):
+        for combination in _combinations(task, dtype):
+            planned[f"{dtype.name}-{combination.name}"] = combination, dtype
+    kinds = {name: _kinds(combination) for name, (combination, _) in planned.items()}
+    return [_case(task, name, *planned[name]) for name in selected(kinds, only, skip)]
+
+
+def selected(kinds: Mapping[str, Sequence[str]], only: Names | None, skip: Names) -> list[str]:
+    """Choose among cases, given as each one's name and kinds. Return the names."""
+
+    def matching(patterns: Names) -> set[str]:
+        found: set[str] = set()
+        for pattern in map(str, [patterns] if isinstance(patterns, str | Case) else patterns):
+            matches = {n for n in kinds if pattern in kinds[n] or fnmatchcase(n, pattern)}
+            if not matches:
+                known = ", ".join(dict.fromkeys(kind for each in kinds.values() for kind in each))
+                raise ValueError(
+                    f"no case matches {pattern!r}; give a case's name, or a kind: {known}"
+                )
+            found |= matches
+        return found
+
+    kept = (set(kinds) if only is None else matching(only)) - matching(skip)
+    return [name for name in kinds if name in kept]
+
+
+def _dtypes(task: Task, dtypes: DTypes) -> list[DType]:
     if dtypes is None:
-        dtypes = DEFAULT_DTYPES
+        dtypes = [name for name in DEFAULT_DTYPES if _runs_on_chip(task, name)]
     several = dtypes if isinstance(dtypes, list | tuple | set) else [dtypes]
     chosen = list(dict.fromkeys(map(as_dtype, several)))
-    known = (*FLOATS, *INTEGERS, "bool") if operator == "sum" else FLOATS
+    has_integers = task.operator == "sum" and not task.backward
+    known = (*FLOATS, *INTEGERS, "bool") if has_integers else FLOATS
     for dtype in chosen:
         if dtype.name not in known:
-            raise ValueError(f"{operator} has no cases in {dtype}; use {listed(known)}")
+            raise ValueError(f"{task.operator} has no cases in {dtype}; use {listed(known)}")
     return chosen
 
 
-def _case(operator: str, recipe: Recipe, dtype: DType) -> Case:
-    arrays = tuple(_stored(array, dtype) for array in recipe.arrays)
-    name = f"{dtype.name}-{recipe.kind}-{recipe.detail}"
-    return Case(operator, name, recipe.kind, arrays, recipe.options, recipe.layouts)
+def _runs_on_chip(task: Task, dtype: str) -> bool:
+    arguments = example_arguments(task.operator, dtype)
+    return (
+        not task.chip or not explain(OPERATORS[task.operator], *arguments, chip=task.chip).refusal
+    )
 
 
-def _stored(array: Array, dtype: DType) -> Array:
-    if array.dtype.kind != "f":
-        stored = np.array(array, order="C")
-    elif dtype.name in EXACT:
-        stored = np.array(np.rint(array).astype(np.int64), dtype, order="C")
+def _combinations(task: Task, dtype: DType) -> list[Combination]:
+    module = ctc_cases if task.operator.startswith("ctc_loss") else array_cases
+    factors = module.factors(task, dtype)
+    if task.backward:
+        factors["grad_layout"] = named("contiguous", "offset", *STRIDED[:3])
+    for option, taken in task.options.items():
+        if option not in OPTIONS or option not in factors:
+            known = ", ".join(name for name in OPTIONS if name in factors) or "none"
+            raise ValueError(f"{task.operator} has no option {option!r}; it has {known}")
+        values = taken if isinstance(taken, list) else [taken]
+        factors[option] = tuple(_level(option, value, factors[option]) for value in values)
+    if task.ranks is not None:
+        if unknown := set(task.ranks) - {level.value for level in factors["rank"]}:
+            known = ", ".join(map(str, sorted(level.value for level in factors["rank"])))
+            raise ValueError(f"{task.operator} has no cases of rank {min(unknown)}; use {known}")
+        factors["rank"] = tuple(level for level in factors["rank"] if level.value in task.ranks)
+    for name in factors:
+        if name.endswith("layout") and not task.strided:
+            factors[name] = named("contiguous", "offset")
+    extras = tuple(tuple(extra.items()) for extra in module.extras(factors))
+    if not (combinations := combine(tuple(factors.items()), extras, module.allowed, module.cheap)):
+        raise ValueError(f"no call has the options {task.options} and the ranks {task.ranks}")
+    return combinations
+
+
+def _level(option: str, value: Any, factor: Factor) -> Level:
+    """Check a value that the user gives an option, and make it a kind of its own if it is new."""
+    if option == "dim":
+        dims = as_dims(value)
+        value = dims if isinstance(value, Sequence) else dims[0] if dims else None
+    elif option == "reduction":
+        as_choice(value, option, tuple(level.value for level in factor))
     else:
-        stored = np.asarray(rounded(array, dtype), order="C")
+        value = as_int(value, option) if option == "blank" else as_flag(value, option)
+    kind = "-".join([option, *re.findall(r"\w+", str(value).replace("-", "minus"))])
+    alone = [level for level in factor if [x.kind for x in factor].count(level.kind) == 1]
+    return next((level for level in alone if level.value == value), Level(kind, value))
+
+
+def _kinds(combination: Combination) -> tuple[str, ...]:
+    kinds = [combination.kind, *(level.kind for level in combination.choice.values())]
+    return tuple(dict.fromkeys(kinds + ["strided"] * any(kind in STRIDED for kind in kinds)))
+
+
+@np.errstate(all="ignore")
+def _case(task: Task, name: str, combination: Combination, dtype: DType) -> Case:
+    # A case's values depend on its name alone, so that it can be run again by itself.
+    rng = np.random.default_rng([task.seed, zlib.crc32(combination.name.encode())])
+    chosen = {factor: level.value for factor, level in combination.choice.items()}
+    module = ctc_cases if task.operator.startswith("ctc_loss") else array_cases
+    arrays, layouts, options, result_shape = module.build(task, chosen, dtype, rng)
+    if task.backward:
+        shape = grad_output_shape(task, arrays, options, result_shape)
+        arrays.append(np.asarray(rng.uniform(0.25, 3, shape) * rng.choice([-1, 1], shape)))
+        layouts.append(chosen["grad_layout"])
+    # An array with too few axes for its layout is contiguous.
+    layouts = [
+        layout if array.ndim > (layout == "transposed") else "contiguous"
+        for array, layout in zip(arrays, layouts, strict=True)
+    ]
+    stored = [_stored(*pair, dtype) for pair in zip(arrays, layouts, strict=True)]
+    grad_output = stored.pop() if task.backward else None
+    views = () if set(layouts) == {"contiguous"} else tuple(layouts)
+    kinds = _kinds(combination)
+    return Case(task, name, combination.kind, kinds, tuple(stored), options, grad_output, views)
+
+
+def _stored(array: Array, layout: str, dtype: DType) -> Array:
+    """Round an array to the case's dtype, read-only. CTC's labels and lengths stay integers."""
+    if layout == "expanded" and array.size:  # Of the slices, repeat one with any NaN or infinity.
+        first = (~np.isfinite(array)).reshape(len(array), -1).any(1).argmax()
+        array = np.broadcast_to(array[first], array.shape)
+    if dtype.name in EXACT:
+        array = np.asarray(array.round().astype(np.int64)).astype(dtype)
+    elif array.dtype.kind == "f":
+        array = rounded(array, dtype)
+    stored = np.array(array, order="C")
     stored.flags.writeable = False
     return stored
-
-
-def _matching(candidates: list[Case], names: Names) -> list[Case]:
-    found: set[Case] = set()
-    for pattern in map(str, [names] if isinstance(names, str | Case) else names):
-        matches = {c for c in candidates if c.kind == pattern or fnmatchcase(c.name, pattern)}
-        if not matches:
-            kinds = ", ".join(dict.fromkeys(case.kind for case in candidates))
-            raise ValueError(f"no case matches {pattern!r}; give a case's name, or a kind: {kinds}")
-        found |= matches
-    return [case for case in candidates if case in found]

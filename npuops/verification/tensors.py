@@ -1,7 +1,8 @@
-"""To and from PyTorch, which is loaded only when a device or a .pt file asks for it."""
+"""What needs PyTorch, which is loaded only then: devices, flush-to-zero, and .pt files."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -22,8 +23,10 @@ def require_torch(purpose: str) -> ModuleType:
         raise ValueError(f"{purpose} needs PyTorch, which is not installed; install it") from None
 
 
-def check_device(device: str) -> None:
+def check_device(device: str | None) -> None:
     """Refuse a device that is not there, which would otherwise fail every case."""
+    if device is None:
+        return
     torch = require_torch(f"device={device!r}")
     try:
         torch.zeros(1, device=device).cpu()
@@ -32,6 +35,27 @@ def check_device(device: str) -> None:
             f"PyTorch cannot use the device {device!r} ({str(error).splitlines()[0]}); "
             "check its name, and for an NPU import torch_npu first"
         ) from None
+
+
+def is_flushing() -> bool:
+    """Tell whether this thread's processor takes subnormal numbers for 0."""
+    return sys.float_info.min / 2 * 2 != sys.float_info.min
+
+
+@contextmanager
+def flush_to_zero(on: bool) -> Iterator[None]:
+    """Set flush-to-zero for a while. Under it, a golden is as wrong as a kernel that flushes."""
+
+    def switch(wanted: bool) -> None:
+        if wanted != is_flushing():  # Neither Python nor NumPy has such a switch.
+            require_torch("undoing the flush-to-zero of some library").set_flush_denormal(wanted)
+
+    before = is_flushing()
+    switch(on)
+    try:
+        yield
+    finally:
+        switch(before)
 
 
 def to_device(array: Array, device: str) -> Any:

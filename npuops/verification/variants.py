@@ -3,175 +3,272 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .. import reference
-from .._util.dtypes import (
-    EXACT,
-    FLOAT16_MAX,
-    Array,
-    arithmetic_dtype,
-    as_dtype,
-    float_info,
-    rounded,
-)
+from .._util.dtypes import EXACT, FLOAT16_MAX, HALVES, Array, as_dtype, float_info, rounded
 from .._util.shapes import as_dims, reduced_shape
-from ..ops.ctc_batch import check_batch, checked_labels
-from .case import Case, Outputs, as_rows
+from .case import Case, Outputs, as_rows, from_rows
+from .causes import RAISES, Variant, each
+from .ctc_variants import ctc_variants
 
-VECTOR_WIDTHS = (2, 4, 8, 16, 32, 64, 128, 256)
-EPSILONS = (1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10, 1e-12, 1e-20, 1e-30)
-OPTION_VALUES: dict[str, tuple[object, ...]] = {
+_TILES = tuple(2**k for k in range(1, 14))  # The widths of vectors, blocks and tiles.
+_WIDTHS = (*_TILES, 16384, 32768, 65536, 3, 6, 20, 24, 40, 48, 96, 100, 1000)
+_EPSILONS = (1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10, 1e-12, 1e-20, 1e-30)
+_OPTION_VALUES: dict[str, tuple[object, ...]] = {
     "dim": (None, 0, -1),
-    "reduction": ("none", "sum", "mean", "batchmean"),
+    "reduction": ("none", "sum", "mean"),
     "log_target": (False, True),
-    "blank": (0,),
     "zero_infinity": (False, True),
 }
-
-
-class Variant(NamedTuple):
-    """A wrong operator. It gives its first outputs, or None where it says nothing of a case."""
-
-    cause: str
-    detail: str
-    compute: Callable[[Case], Outputs | None]
+Step = Callable[[Array], Any]  # One step of an operator. Rows run along the last axis.
 
 
 def variants(case: Case) -> Iterator[Variant]:
-    """The wrong versions of a case's operator. Of two that fit alike, the first is named."""
-    for option, values in OPTION_VALUES.items():
-        for value in values if option in case.options else ():
-            detail = f"It acts as if {option} were always {value!r}."
-            yield Variant("ignored-option", detail, partial(_with_option, option, value))
-    yield from _OWN[case.operator]()
+    """List the wrong versions of a case's operator. Of two that fit alike, the first is named."""
+    task = case.task
+    yield Variant("writes-nothing", "", lambda c: _changed(c, after=np.zeros_like))
+    if task.backward:
+        yield from _of_backward(case)
+    if task.reference is None:
+        yield from _OWN.get(case.operator, ctc_variants)(case)
+    if case.operator == "logsumexp" and (task.backward or task.reference):
+        yield from each("no-shift", "", _exp_dtypes(case), _unshifted_rows)
+    for option in task.passed_on(case.options):
+        detail = f"On these cases it acts as if {option} were {{!r}}."
+        values = _OPTION_VALUES.get(option, ())
+        yield from each("ignored-option", detail, values, partial(_with_option, option))
+    if "dim" in case.options and not task.backward:
+        detail = "Of several axes in dim, it takes only the {}."
+        yield from each("ignored-option", detail, {"first": 0, "last": -1}, _with_one_axis)
+        yield Variant("empty-dim", "", lambda c: c.arrays if c.options["dim"] == () else None)
     if not case.is_ctc:
-        for inputs, results in ((True, True), (True, False), (False, True)):
-            yield Variant("flushes-subnormals", "", partial(_flushed, inputs, results))
-        yield Variant("skips-nan", "", _without_nan)
-        for width in VECTOR_WIDTHS:
-            detail = f"It handles whole blocks of {width} only."
-            yield Variant("drops-tail", detail, partial(_without_tail, width))
-    if case.dtype.name == "float16":
-        yield Variant("saturates", "", _saturated)
+        yield Variant("drops-tail", "It stops one early.", lambda c: _first(c.length - 1, c))
+        yield from each("drops-tail", "It takes whole blocks of {} only.", _WIDTHS, _whole_blocks)
+        detail = "Beyond the first, it takes whole blocks of {} only."
+        yield from each(
+            "drops-tail", detail, _WIDTHS, lambda n, c: _first(max(c.length // n, 1) * n, c)
+        )
+        yield from each("drops-tail", "It stops after {} elements.", _WIDTHS, _first)
+    if case.dtype.name not in EXACT:
+        yield from _of_special_values(case)
+    yield from each("empty-input", "It returns {}.", (0, np.nan, -np.inf), _filled_if_empty)
+    yield Variant("empty-input", "It raises.", lambda c: None if c.size else RAISES)
+
+
+def _changed(case: Case, before: Step = np.asarray, after: Step = np.asarray) -> Outputs:
+    """Compute the golden, with a step before it on the first array, and one after it."""
+    x = case.arrays[0]
+    return tuple(map(after, case.golden(before(x if x.dtype.name in EXACT else x.astype(float)))))
 
 
 def _with_option(option: str, value: Any, case: Case) -> Outputs | None:
-    if case.is_ctc and value == "batchmean":
+    try:
+        return case.golden(**{option: value})
+    except Exception:  # The value may not go with the case's other arguments.
         return None
-    if option == "blank":  # The labels may hold that class, which the reference refuses.
-        return _ctc_with(case, blank=value)
-    return case.golden(**{option: value})
 
 
-def _flushed(inputs: bool, results: bool, case: Case) -> Outputs | None:
-    if case.dtype.name in EXACT:
-        return None
-    smallest = float(float_info(case.dtype).smallest_normal)
-
-    def flush(array: Array) -> Array:
-        wide = array.astype(float)
-        return np.where(np.abs(wide) < smallest, wide * 0, wide)
-
-    golden = case.golden(*map(flush, case.arrays)) if inputs else case.golden()
-    return (flush(golden[0]),) if results else golden
-
-
-def _saturated(case: Case) -> Outputs:
-    return tuple(np.nan_to_num(rounded(output, case.dtype)) for output in case.golden())
-
-
-def _reducing(rule: Callable[[Array], Array], case: Case) -> Outputs:
-    """Apply a rule for the last axis to the axes of a sum or a logsumexp."""
-    result = rule(as_rows(case.arrays[0].astype(float), case.axes))
-    return (np.reshape(result, reduced_shape(case.shape, case.axes, case.options["keepdim"])),)
-
-
-def _neutral(case: Case) -> float:
-    return -np.inf if case.operator == "logsumexp" else 0
-
-
-def _without_nan(case: Case) -> Outputs | None:
-    if "dim" not in case.options:
-        return None
-    x = case.arrays[0].astype(float)
-    return case.golden(np.where(np.isnan(x), _neutral(case), x))
-
-
-def _without_tail(width: int, case: Case) -> Outputs | None:
-    kept = case.length // width * width
-    if "dim" in case.options:
-        operator = getattr(reference, case.operator)
-        return _reducing(lambda rows: operator(rows[..., :kept], -1), case)
-    terms = case.golden(reduction="none")[0] if case.axes else case.golden()[0]
-    terms = np.where(np.arange(terms.size).reshape(terms.shape) < kept, terms, 0)
-    return _kl_reduced(terms, case) if case.axes else (terms,)
-
-
-def _one_axis(which: int, case: Case) -> Outputs | None:
+def _with_one_axis(which: int, case: Case) -> Outputs | None:
     dims = as_dims(case.options["dim"])
-    return case.golden(dim=dims[which]) if len(dims) > 1 else None
+    return _with_option("dim", dims[which], case) if len(dims) > 1 else None
 
 
-def _sum_variants() -> Iterator[Variant]:
-    for which, word in ((0, "first"), (-1, "last")):
-        detail = f"Of several axes in dim, it takes only the {word}."
-        yield Variant("ignored-option", detail, partial(_one_axis, which))
+def _filled_if_empty(fill: float, case: Case) -> Outputs | None:
+    return None if case.size else _changed(case, after=lambda y: np.full(y.shape, fill))
 
 
-def _shifted_by(shift_of: Callable[[Array], Any], dtype: str | None, case: Case) -> Outputs:
-    """logsumexp with some other shift. A dtype of None is the case's own."""
-    arithmetic = as_dtype(dtype) if dtype else case.dtype
-
-    def rule(rows: Array) -> Array:
-        shift = np.nan_to_num(shift_of(rows), posinf=0, neginf=0) + np.zeros((*rows.shape[:-1], 1))
-        total = rounded(rounded(np.exp(rows - shift), arithmetic).sum(-1, float), arithmetic)
-        return shift[..., 0] + np.log(total.astype(float))
-
-    return _reducing(rule, case)
-
-
-def _padded_with_zeros(width: int, case: Case) -> Outputs:
-    def rule(rows: Array) -> Array:
-        padding = np.zeros((*rows.shape[:-1], -case.length % width))
-        return reference.logsumexp(np.concatenate([rows, padding], -1), -1)
-
-    return _reducing(rule, case)
+def _first(count: int, case: Case) -> Outputs | None:
+    """Take only the first elements of each row. An output that is not written may be anything."""
+    if count >= case.length:
+        return None
+    if case.axes and not case.task.backward and not case.task.reference:
+        return _total(case, pick=lambda rows: rows[..., :count])
+    golden = case.golden()[0]
+    unwritten = from_rows(np.arange(case.size) % case.length >= count, case.shape, case.axes)
+    return (np.ma.array(golden, mask=unwritten),) if golden.shape == case.shape else None
 
 
-def _logsumexp_variants() -> Iterator[Variant]:
-    yield from _sum_variants()
-    for dtype in ("float32", "float64", None):
-        yield Variant("no-shift", "", partial(_shifted_by, lambda rows: 0, dtype))
-    shifts: dict[str, Callable[[Array], Any]] = {
-        "the maximum of the whole array": lambda rows: rows.max(initial=-np.inf),
-        "a maximum that starts from 0": lambda rows: rows.max(-1, keepdims=True, initial=0),
-        "a maximum that starts from -65504": lambda rows: rows.max(
-            -1, keepdims=True, initial=-FLOAT16_MAX
-        ),
-        "the first element": lambda rows: rows[..., :1].sum(-1, keepdims=True),
-        "the minimum": lambda rows: rows.min(-1, keepdims=True, initial=np.inf),
-        "the mean": lambda rows: rows.sum(-1, keepdims=True) / rows.shape[-1],
-    }
-    for (name, shift), dtype in product(shifts.items(), ("float32", "float64")):
-        yield Variant("wrong-shift", f"It shifts by {name}.", partial(_shifted_by, shift, dtype))
-    for width in VECTOR_WIDTHS:
-        detail = f"It fills each row up to a multiple of {width} with zeros, in place of -inf."
-        yield Variant("reads-padding", detail, partial(_padded_with_zeros, width))
+def _whole_blocks(width: int, case: Case) -> Outputs | None:
+    return _first(case.length // width * width, case)
 
 
-def _guarded_reciprocal(epsilon: float, case: Case) -> Outputs:
-    x = case.arrays[0].astype(arithmetic_dtype(case.dtype))
-    return (reference.reciprocal(x + x.dtype.type(epsilon)),)
+def _of_special_values(case: Case) -> Iterator[Variant]:
+    info = float_info(case.dtype)
+
+    def flush(x: Array) -> Array:
+        return np.where(np.abs(x) < float(info.smallest_normal), x * 0, x)
+
+    def nan_to(fill: float) -> Step:
+        return lambda x: np.where(np.isnan(x), fill, x)
+
+    sides = [(flush, np.asarray), (np.asarray, flush), (flush, flush)]
+    yield from each("flushes-subnormals", "", sides, lambda steps, c: _changed(c, *steps))
+    fills = {fill: nan_to(fill) for fill in (0, -np.inf, np.inf)}
+    yield from each("skips-nan", "It takes NaN for {}.", fills, lambda f, c: _changed(c, f))
+    yield from each("skips-nan", "It gives {} for NaN.", fills, lambda f, c: _changed(c, after=f))
+    tops = product({float(info.max), FLOAT16_MAX}, (np.nan, 0))
+    yield from each("saturates", "It stops at ±{0[0]:.6g}.", tops, _saturated)
+    yield Variant("signed-zero", "", lambda c: _changed(c, lambda x: x + 0.0))
 
 
-def _reciprocal_variants() -> Iterator[Variant]:
-    yield Variant("signed-zero", "", lambda case: case.golden(case.arrays[0].astype(float) + 0.0))
-    for epsilon in EPSILONS:
-        detail = f"It divides by x + {epsilon:g}."
-        yield Variant("epsilon", detail, partial(_guarded_reciprocal, epsilon))
+def _saturated(limits: tuple[float, float], case: Case) -> Outputs:
+    top, nan = limits
+    return _changed(case, after=lambda y: np.nan_to_num(y, nan=nan).clip(-top, top))
+
+
+def _maximum(rows: Array, start: float = -np.inf) -> Array:
+    return rows.max(-1, keepdims=True, initial=start)
+
+
+def _total(
+    case: Case,
+    pick: Step = np.asarray,
+    add: Step = lambda terms: terms.sum(-1),
+    shift: Step = _maximum,
+    exp: Step = np.exp,
+) -> Outputs | None:
+    """Compute a sum, a logsumexp or a reduced kl_div, with some of its steps replaced."""
+    x = case.arrays[0]
+    if case.operator == "kl_div":
+        terms = case.golden(reduction="none")[0]
+        return _kl_reduced(add(pick(terms.ravel())), case) if case.axes else None
+    rows = pick(as_rows(x.astype(np.int64 if x.dtype.name in EXACT else float), case.axes))
+    if case.operator == "sum":
+        result = np.asarray(add(rows)).astype(rows.dtype)
+    else:
+        peak = np.nan_to_num(shift(rows), posinf=0, neginf=0) + np.zeros((*rows.shape[:-1], 1))
+        result = peak[..., 0] + np.log(np.asarray(add(exp(rows - peak)), float))
+    return (result.reshape(reduced_shape(case.shape, case.axes, case.options["keepdim"])),)
+
+
+def _padded(rows: Array, width: int) -> Array:
+    zeros = np.zeros((*rows.shape[:-1], -rows.shape[-1] % width), rows.dtype)
+    return np.concatenate([rows, zeros], -1)
+
+
+def _narrow_total(how: tuple[str, int], case: Case) -> Outputs | None:
+    """Add up each tile exactly, and then their totals one by one in a narrow dtype."""
+    dtype, tile = as_dtype(how[0]), min(how[1], case.length)
+
+    def add(terms: Array) -> Array:
+        tiles = _padded(terms, tile).reshape(*terms.shape[:-1], -1, tile)
+        return np.add.accumulate(tiles.sum(-1).astype(dtype), -1, dtype)[..., -1]
+
+    return _total(case, add=add) if case.size else None
+
+
+def _overlapping(width: int, case: Case) -> Outputs | None:
+    whole = case.length // width * width
+    taken = np.r_[:whole, case.length - width : case.length]
+    return _total(case, pick=lambda rows: rows[..., taken]) if 0 < whole < case.length else None
+
+
+def _of_sum(case: Case) -> Iterator[Variant]:
+    """List the mistakes of adding up a row, which logsumexp and kl_div can have too."""
+    if case.task.backward:
+        return
+    name = case.dtype.name
+    narrow = [name, "int32", "float32", "float64"] if name in EXACT else [*HALVES, "float32"]
+    ways = product([name] if name in HALVES else narrow, (1, *_TILES[2:], 2**30))
+    yield from each("narrow-accumulator", "It is kept in {0[0]}.", ways, _narrow_total)
+    detail = "The last block of {} is moved back to fit, and overlaps the one before."
+    yield from each("counts-twice", detail, _TILES, _overlapping)
+
+
+def _in_rows(mask_of: Step, fill: float | None, case: Case) -> Outputs | None:
+    """Put a value in the results of some rows, or with None, let them be anything."""
+    golden, x = case.golden()[0], case.arrays[0].astype(float)
+    if not x.size:
+        return None
+    mask = np.reshape(mask_of(as_rows(x, case.axes)), reduced_shape(x.shape, case.axes, True))
+    mask = (
+        np.broadcast_to(mask, x.shape) if golden.shape == x.shape else np.resize(mask, golden.shape)
+    )
+    return (np.ma.array(golden, mask=mask) if fill is None else np.where(mask, fill, golden),)
+
+
+def _exp_dtypes(case: Case) -> list[str]:
+    return list(dict.fromkeys(("float32", "float64", case.dtype.name)))
+
+
+def _unshifted_rows(dtype: str, case: Case) -> Outputs | None:
+    """Let the results be anything in the rows whose exponentials leave a dtype's range."""
+    reach = np.log(float(float_info(as_dtype(dtype)).max))
+    return _in_rows(lambda x: np.nan_to_num(abs(_maximum(x)), posinf=0) > reach, None, case)
+
+
+def _shifted_by(how: tuple[str, str], case: Case) -> Outputs | None:
+    shift, dtype = _SHIFTS[how[0]], as_dtype(how[1])
+    return _total(case, shift=shift, exp=lambda x: rounded(np.exp(x), dtype).astype(float))
+
+
+def _nan_if_a_tile_is_masked(how: tuple[int, int | None], case: Case) -> Outputs | None:
+    """Subtract the maximum of each tile, or of the first tile only, even where that is -inf."""
+    starts, count = np.arange(0, case.length, how[0]), how[1]
+
+    def mask_of(rows: Array) -> Any:
+        return np.logical_and.reduceat(rows == -np.inf, starts, -1)[..., :count].any(-1)
+
+    return _in_rows(mask_of, np.nan, case)
+
+
+_SHIFTS: dict[str, Step] = {
+    "0": lambda x: 0,
+    "the maximum of the whole array": lambda x: x.max(initial=-np.inf),
+    "a maximum that starts from 0": partial(_maximum, start=0),
+    "a maximum that starts from -65504": partial(_maximum, start=-FLOAT16_MAX),
+    "the largest magnitude": lambda x: _maximum(abs(x)),
+    "the last element": lambda x: _maximum(x[..., -1:]),
+    "the minimum": lambda x: -_maximum(-x),
+    "the mean": lambda x: x.sum(-1, keepdims=True) / x.shape[-1],
+    **{
+        f"the maximum of the first {n}": partial(lambda n, x: _maximum(x[..., :n]), n)
+        for n in (1, *_TILES[2:])
+    },
+}
+
+
+def _of_logsumexp(case: Case) -> Iterator[Variant]:
+    cause = "nan-from-masked-row" if case.task.backward else "infinite-shift"
+    peaks = [[-np.inf], [np.inf], [np.inf, -np.inf]]
+    yield from each(
+        cause, "", peaks, lambda p, c: _in_rows(lambda x: np.isin(_maximum(x), p), np.nan, c)
+    )
+    if case.task.backward:
+        return
+    yield from each(cause, "", product((1, *_TILES), (1, None)), _nan_if_a_tile_is_masked)
+    yield from each("no-shift", "", product(["0"], _exp_dtypes(case)), _shifted_by)
+    shifts = product(_SHIFTS, _exp_dtypes(case))
+    yield from each("wrong-shift", "It shifts by {0[0]}.", shifts, _shifted_by)
+    detail = "It fills each row up to a multiple of {} with 0, in place of -inf."
+    yield from each(
+        "reads-padding", detail, _TILES, lambda n, c: _total(c, partial(_padded, width=n))
+    )
+    detail = "It adds {:g} to the total."
+    yield from each(
+        "epsilon", detail, _EPSILONS, lambda e, c: _total(c, add=lambda x: x.sum(-1) + e)
+    )
+    yield from _of_sum(case)
+
+
+_GUARDS: dict[str, Callable[[Array, float], Array]] = {
+    "adds {:g} to": lambda x, e: x + np.float32(e),
+    "adds {:g} to the size of": lambda x, e: x + np.copysign(e, x),
+    "puts a floor of {:g} under the size of": lambda x, e: np.copysign(np.abs(x).clip(e), x),
+    "puts {:g} for 0 in": lambda x, e: np.where(x == 0, e, x),
+}
+_GUARDED = {
+    w.format(e): partial(lambda g, e, x: g(x, e), g, e)
+    for w, g in _GUARDS.items()
+    for e in _EPSILONS
+}
+
+
+def _of_reciprocal(case: Case) -> Iterator[Variant]:
+    yield from each("epsilon", "It {} x.", _GUARDED, lambda guard, c: _changed(c, guard))
 
 
 _KL_DIVISORS: dict[str, Callable[[Case], float]] = {
@@ -183,177 +280,116 @@ _KL_DIVISORS: dict[str, Callable[[Case], float]] = {
     "the size of the input before broadcasting": lambda case: case.arrays[0].size,
     "the size of the target before broadcasting": lambda case: case.arrays[1].size,
     "the length of the target's first axis": lambda case: (*case.arrays[1].shape, 1)[0],
-    "the number of targets above 0": lambda case: int(np.count_nonzero(case.arrays[1])),
+    "the number of targets that are not 0": lambda case: int(np.count_nonzero(case.arrays[1])),
     "one less than the number of elements": lambda case: case.size - 1,
     "1": lambda case: 1,
+    **{
+        f"the size, padded to blocks of {n}": partial(lambda n, case: case.size + -case.size % n, n)
+        for n in _TILES[2:]
+    },
+}
+# Of the input x, the target t and its logarithm.
+_KL_TERMS: dict[str, Callable[[Array, Array, Array], Array]] = {
+    "the divergence in the other direction": lambda x, t, log_t: np.exp(x) * (x - log_t),
+    "the cross-entropy, without target * log(target)": lambda x, t, log_t: -t * x,
+    "the negative of each term": lambda x, t, log_t: t * (x - log_t),
+    "each term, clamped at 0": lambda x, t, log_t: np.maximum(t * (log_t - x), 0),
+    "the logarithm of the input once more": lambda x, t, log_t: t * (log_t - np.log(x)),
+    "SciPy's kl_div, which adds q - p": lambda x, t, log_t: t * (log_t - x) - t + np.exp(x),
 }
 
 
-def _kl_reduced(terms: Array, case: Case) -> Outputs:
-    reduction = case.options["reduction"]
-    if reduction == "none":
-        return (terms,)
-    return (terms.sum() / np.float64(reference.kl_divisor(reduction, case.arrays[0], terms)),)
+def _kl_reduced(total: Any, case: Case) -> Outputs:
+    terms = np.broadcast_to(0, case.shape)
+    return (
+        np.asarray(total, float)
+        / reference.kl_divisor(case.options["reduction"], case.arrays[0], terms),
+    )
 
 
-def _kl_divided(reduction: str, divisor: Callable[[Case], float], case: Case) -> Outputs | None:
-    if case.options["reduction"] != reduction:
+def _kl_divided(how: tuple[str, str], case: Case) -> Outputs | None:
+    if case.options["reduction"] not in how[0].split(" and "):
         return None
-    return (case.golden(reduction="sum")[0] / np.float64(divisor(case)),)
+    return (case.golden(reduction="sum")[0] / np.float64(_KL_DIVISORS[how[1]](case)),)
 
 
-def _kl_with(formula: Callable[[Array, Array, Array], Array], case: Case) -> Outputs:
-    """kl_div with another term, of the input x, the target t and its logarithm."""
+def _kl_with(term: Callable[[Array, Array, Array], Array], case: Case) -> Outputs:
     x, target = (array.astype(float) for array in case.arrays)
     if case.options["log_target"]:
-        return _kl_reduced(formula(x, np.exp(target), target), case)
-    return _kl_reduced(formula(x, target, np.log(np.where(target == 0, 1, target))), case)
+        terms = term(x, np.exp(target), target)
+    else:
+        terms = term(x, target, np.log(np.where(target == 0, 1, target)))
+    return (terms,) if case.options["reduction"] == "none" else _kl_reduced(terms.sum(), case)
 
 
-def _kl_guarded(guard: np.ufunc, epsilon: float, case: Case) -> Outputs | None:
-    if case.options["log_target"]:
-        return None
-    return _kl_with(lambda x, t, log_t: t * (np.log(guard(t, epsilon)) - x), case)
+def _kl_with_target(term: Callable[[Array, Array], Array], case: Case) -> Outputs | None:
+    """Compute kl_div with another term where the target is not a logarithm."""
+    return None if case.options["log_target"] else _kl_with(lambda x, t, _: term(x, t), case)
 
 
-def _kl_clamped(case: Case) -> Outputs | None:
-    return (np.maximum(case.golden()[0], 0),) if case.axes or not case.shape else None
-
-
-def _kl_div_variants() -> Iterator[Variant]:
-    for reduction, (name, divisor) in product(("sum", "mean", "batchmean"), _KL_DIVISORS.items()):
-        detail = f"For {reduction!r} it divides by {name}."
-        yield Variant("wrong-divisor", detail, partial(_kl_divided, reduction, divisor))
-    formulas: dict[str, Callable[[Array, Array, Array], Array]] = {
-        "the divergence in the other direction": lambda x, t, log_t: np.exp(x) * (x - log_t),
-        "the cross-entropy, without target * log(target)": lambda x, t, log_t: -t * x,
-        "the negative of each term": lambda x, t, log_t: t * (x - log_t),
-        "each term, clamped at 0": lambda x, t, log_t: np.maximum(t * (log_t - x), 0),
-        "the logarithm of the input once more": lambda x, t, log_t: t * (log_t - np.log(x)),
-    }
-    for name, formula in formulas.items():
-        yield Variant("wrong-formula", f"It computes {name}.", partial(_kl_with, formula))
-    yield Variant("wrong-formula", "It clamps the total at 0.", _kl_clamped)
-    masked = partial(_kl_with, lambda x, t, log_t: np.where(t > 0, t * (log_t - x), 0))
+def _of_kl_div(case: Case) -> Iterator[Variant]:
+    ways = product(("sum", "mean", "batchmean", "mean and batchmean"), _KL_DIVISORS)
+    yield from each("wrong-divisor", "For {0[0]} it divides by {0[1]}.", ways, _kl_divided)
+    if case.task.backward:
+        detail = "It does not add up the gradient of an input that was broadcast."
+        yield Variant(
+            "missing-broadcast", detail, lambda c: _changed(c, lambda x: x + np.zeros(c.shape))
+        )
+        return
+    yield from each("wrong-formula", "It computes {}.", _KL_TERMS, _kl_with)
+    clamped = partial(_total, add=lambda terms: np.maximum(terms.sum(), 0))
+    yield Variant("wrong-formula", "It clamps the total at 0.", clamped)
+    yield Variant("zero-target", "", partial(_kl_with_target, lambda x, t: t * (np.log(t) - x)))
+    masked = partial(_kl_with_target, lambda x, t: np.where(t > 0, t * (np.log(t) - x), 0))
     yield Variant("skips-nan", "The test target > 0 is false for NaN; test target == 0.", masked)
-    for epsilon, guard in product(EPSILONS, (np.add, np.maximum)):
-        detail = f"It keeps the target {epsilon:g} away from 0 before it takes the logarithm."
-        yield Variant("epsilon", detail, partial(_kl_guarded, guard, epsilon))
+    for outside in (np.asarray, None):  # The guard may be only inside the logarithm.
+        yield from each("epsilon", "It {} the target.", _GUARDED, partial(_kl_guarded, outside))
+    yield from _of_sum(case)
 
 
-def _ctc_with(
-    case: Case,
-    *,
-    blank: int | None = None,
-    combine: np.ufunc = np.logaddexp,
-    skips: Callable[[Array], Any] = lambda states: states[2:] != states[:-2],
-    starts: slice = slice(0, 2),
-    ends: slice = slice(-2, None),
-) -> Outputs:
-    """The loss on a lattice with other rules."""
-    log_probs, targets, input_lengths, target_lengths = case.arrays
-    batch = check_batch(log_probs, targets, input_lengths, target_lengths, case.options["blank"])
-    items = np.split(checked_labels(targets, batch), batch.target_lengths.cumsum()[:-1])
-    scores, losses = log_probs.astype(float).reshape(batch.shape), []
-    for item, (frames, labels) in enumerate(zip(batch.input_lengths, items, strict=True)):
-        states = np.full(2 * len(labels) + 1, batch.blank if blank is None else blank)
-        states[1::2] = labels
-        emitted = scores[:frames, item, states]
-        alpha = np.full(len(states), -np.inf)
-        alpha[starts] = emitted[0, starts]
-        for frame in emitted[1:]:
-            sources = np.full((3, len(states)), -np.inf)
-            sources[0], sources[1, 1:] = alpha, alpha[:-1]
-            sources[2, 2:] = np.where(skips(states), alpha[:-2], -np.inf)
-            alpha = combine.reduce(sources) + frame
-        losses.append(-combine.reduce(alpha[ends], initial=-np.inf))
-    return _ctc_reduced(np.array(losses), case)
+def _kl_guarded(outside: Step | None, guard: Step, case: Case) -> Outputs | None:
+    return _kl_with_target(lambda x, t: (outside or guard)(t) * (np.log(guard(t)) - x), case)
 
 
-def _ctc_reduced(losses: Array, case: Case) -> Outputs:
-    if case.options["zero_infinity"]:
-        losses = np.where(losses == np.inf, 0, losses)
-    if case.options["reduction"] == "none":
-        return (losses.reshape(case.shape[1:-1]),)
-    return ((losses * case.item_weights()).sum(),)
-
-
-_CTC_DIVISORS: dict[str, Callable[[Array, Array, int], Any]] = {
-    "the batch size alone": lambda frames, counts, width: counts.size,
-    "its target's length alone": lambda frames, counts, width: np.maximum(counts, 1),
-    "the total of the targets' lengths": lambda frames, counts, width: max(counts.sum(), 1),
-    "the total of those lengths, each at least 1": lambda frames, counts, width: counts.clip(
-        1
-    ).sum(),
-    "its frames and the batch size": lambda frames, counts, width: frames * counts.size,
-    "the padded length and the batch size": lambda frames, counts, width: width * counts.size,
-    "its target's length even if that is 0": lambda frames, counts, width: counts * counts.size,
+_GRAD_OUTPUTS: dict[str, Step] = {
+    "1": np.ones_like,
+    "its first element": lambda g: np.resize(g.ravel()[:1], g.shape),
+    "its mean": lambda g: np.full(g.shape, g.sum() / g.size),
+    "its sum": lambda g: np.full(g.shape, g.sum()),
+    "its size": np.abs,
+}
+_ALIGNMENTS: dict[str, Callable[[Array, Case], Array]] = {
+    "does not put back the axes that keepdim=False dropped": lambda g, c: g,
+    "puts the dropped axis back last": lambda g, c: g if c.options["keepdim"] else g[..., None],
+    "adds the reduced axes even if keepdim kept them": lambda g, c: np.expand_dims(g, c.axes),
 }
 
 
-def _ctc_divided(divisor: Callable[[Array, Array, int], Any], case: Case) -> Outputs | None:
-    if case.options["reduction"] != "mean":
-        return None
-    _, targets, frames, counts = case.arrays
-    losses = case.golden(reduction="none")[0]
-    return (np.sum(losses / divisor(frames, counts, targets.shape[-1])),)
+def _misaligned(align: Callable[[Array, Case], Array], case: Case) -> Outputs:
+    grad_output = np.asarray(case.grad_output, float)
+    try:
+        return (case.golden(grad_output=np.ones(grad_output.shape))[0] * align(grad_output, case),)
+    except ValueError:
+        return RAISES
 
 
-def _with_every_frame(case: Case) -> Outputs:
-    log_probs, targets, frames, _ = case.arrays
-    return case.golden(log_probs, targets, np.full_like(frames, len(log_probs)))[:1]
+def _of_backward(case: Case) -> Iterator[Variant]:
+    def with_grad_output(change: Step, case: Case) -> Outputs:
+        return case.golden(grad_output=change(np.asarray(case.grad_output, float)))
 
-
-def _renormalised(case: Case) -> Outputs:
-    x = case.arrays[0].astype(float)
-    return case.golden(x - reference.logsumexp(x, -1, keepdim=True))[:1]
-
-
-def _loss_variants() -> Iterator[Variant]:
-    def over_any_blank(states: Array) -> Array:
-        return np.arange(2, len(states)) % 2 == 1
-
-    yield Variant("skips-repeats", "", partial(_ctc_with, skips=over_any_blank))
-    yield Variant("skips-repeats", "It skips labels too.", partial(_ctc_with, skips=lambda _: True))
-    yield Variant("never-skips", "", partial(_ctc_with, skips=lambda _: False))
-    yield Variant("best-path-only", "", partial(_ctc_with, combine=np.maximum))
-    for name, ends in (("blank", slice(-1, None)), ("label", slice(-2, -1))):
-        detail = f"It counts only the paths that end on the last {name}."
-        yield Variant("one-end-state", detail, partial(_ctc_with, ends=ends))
-    for name, starts in (("blank", slice(0, 1)), ("label", slice(1, 2))):
-        detail = f"It counts only the paths that start on the first {name}."
-        yield Variant("one-start-state", detail, partial(_ctc_with, starts=starts))
-    for name, divisor in _CTC_DIVISORS.items():
-        detail = f"For 'mean' it divides each loss by {name}."
-        yield Variant("wrong-divisor", detail, partial(_ctc_divided, divisor))
-    yield Variant("reads-padding", "It runs every item to the last frame.", _with_every_frame)
-    yield Variant("wrong-formula", "It applies log_softmax to its input.", _renormalised)
-
-
-def _without_softmax(case: Case) -> Outputs:
-    loss, grad = case.golden()
-    softmax = np.exp(case.arrays[0].astype(float)) * case.item_weights()[:, None]
-    return loss, np.where(grad.any(-1, keepdims=True), grad - softmax, 0)
-
-
-def _gradient_variants() -> Iterator[Variant]:
-    yield from _loss_variants()
-    yield Variant("gradient-by-log-probs", "", _without_softmax)
-
-    def with_gradient_of(case: Case, **options: object) -> Outputs:
-        return case.golden()[0], case.golden(**options)[1]
-
-    detail = "For 'mean' it divides the loss, and not the gradient."
-    yield Variant("wrong-divisor", detail, partial(with_gradient_of, reduction="sum"))
-    detail = "zero_infinity clears the loss, and not the gradient."
-    yield Variant("ignored-option", detail, partial(with_gradient_of, zero_infinity=False))
+    yield from each("ignores-grad-output", "It uses {} instead.", _GRAD_OUTPUTS, with_grad_output)
+    yield Variant("wrong-formula", "The sign is wrong.", partial(_changed, after=np.negative))
+    if "dim" in case.options:
+        yield from each("missing-broadcast", "It {}.", _ALIGNMENTS, _misaligned)
+        detail = "It returns grad_output as it is."
+        yield Variant("missing-broadcast", detail, lambda c: (np.asarray(c.grad_output, float),))
+        detail = "It divides by the number of terms, as the gradient of a mean does."
+        yield Variant("wrong-divisor", detail, lambda c: (c.golden()[0] / c.length,))
 
 
 _OWN = {
-    "sum": _sum_variants,
-    "logsumexp": _logsumexp_variants,
-    "reciprocal": _reciprocal_variants,
-    "kl_div": _kl_div_variants,
-    "ctc_loss": _loss_variants,
-    "ctc_loss_and_grad": _gradient_variants,
+    "sum": _of_sum,
+    "logsumexp": _of_logsumexp,
+    "reciprocal": _of_reciprocal,
+    "kl_div": _of_kl_div,
 }
