@@ -520,7 +520,7 @@ def test_a_corpus_is_cleaned_in_jupyter_and_outlives_its_kernel(corpus, live, pa
     page.locator(".jp-Dialog .jp-mod-accept").click()
     expect(user.root).to_contain_text("The kernel has stopped", timeout=browser.PATIENCE)
     user.root.locator("input").press("Enter")
-    assert user.saves(".txt").decode("utf-8-sig") == f"{SAID}!"
+    assert user.saves(".txt").decode() == f"{SAID}!"
     assert user.saves("all transcripts") == manifest_of(CLEAN | {"b": f"{SAID}!"})
 
 

@@ -58,21 +58,24 @@ def along_frames(line: Image.Image, alignment: Alignment, padded_width: int | No
     """Pad a line as the model's input was padded, so that the frames run from edge to edge."""
     backwards = alignment.emissions.reversed
     best = alignment.emissions.best[:: -1 if backwards else 1]
-    frames, labels = len(best), len(collapse(best, alignment.blank))
-    last_label = np.flatnonzero(best != alignment.blank).max(initial=0)
+    frames, labels = len(best), collapse(best, alignment.blank)
+    inked = [label for label in set(labels) if alignment.vocabulary.token(label).strip()]
+    last = np.flatnonzero(np.isin(best, inked)).max(initial=0)
 
     def fits(width: float) -> bool:
-        return bool(line.width <= width and last_label * width / frames <= line.width)
+        """Whether the model reads no character in the padding, give or take a frame."""
+        return bool(line.width <= width and (last - 1) * width / frames <= line.width)
 
     paddle_width = round(frames * _PADDLE_FRAME * line.height)
     is_paddle = frames >= _PADDLE_MIN_FRAMES and fits(paddle_width)
     width = padded_width or (paddle_width if is_paddle else line.width)
-    narrowest, widest = labels * _NARROWEST_LABEL, frames * _WIDEST_FRAME
+    narrowest, widest = len(labels) * _NARROWEST_LABEL, frames * _WIDEST_FRAME
     if not (fits(width) and narrowest <= line.width / line.height <= widest):
         padding = f", padded to {padded_width}," if padded_width else ""
         raise ValueError(
             f"an image {line.width} pixels wide and {line.height} high{padding} cannot be the line "
-            f"in whose {frames} frames the model reads {labels} labels; pass that line alone"
+            f"in whose {frames} frames the model reads {len(labels)} labels; "
+            "pass that line alone"
         )
     padded = Image.new("RGB", (width, line.height), "lightgrey")
     padded.paste(line)

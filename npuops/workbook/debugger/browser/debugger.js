@@ -537,7 +537,7 @@ export class Debugger {
 
   saveText() {
     if (!this.leaveEditor()) return;
-    download(encoded(this.scene.text, this.file), `${this.name}.txt`);
+    download(encoded(this.scene.text, this.file.slots ? {} : this.file), `${this.name}.txt`);
     this.saved.set(this.item, this.scene.text);
   }
 

@@ -161,13 +161,14 @@ export class Offline {
   }
 
   async ask(request) {
-    const { ask, item, name, suspect, suffix } = request;
+    const { ask, item, name, suspect = 0, suffix } = request;
     if (ask === "part" || ask === "sound") return this.load(`${item}/${name}`);
     if (ask === "file") return encoded(subtitles(this.draft.cues, suffix));
     if (ask === "open") return this.open(item);
     await this.revise({ ...request, item: this.item });
     this.show();
     const left = this.draft.scene.suspects.length;
-    if (suspect !== undefined && left) this.app.selectSuspect(suspect % left, false);
+    if (left && (ask === "accept" || ask === "dismiss"))
+      this.app.selectSuspect(suspect % left, false);
   }
 }

@@ -23,6 +23,7 @@ class Page extends Offline {
     this.app = new Debugger(parent, this, start.file);
     await this.open(item);
     if (typing) this.app.resumeTyping(typing);
+    this.app.focus();
     // The same page in another tab.
     addEventListener("storage", async ({ key }) => {
       if (key === this.key && (await this.catchUp())) this.show();
