@@ -332,7 +332,7 @@ def test_a_picture_finds_a_font_or_says_that_it_has_none(monkeypatch):
 
 
 def test_a_page_that_no_browser_would_open_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(page, "MOST_SAMPLES", 1000)
+    monkeypatch.setattr(page, "MAX_SAMPLES", 1000)
     with pytest.raises(ValueError, match="a page holds 1,000 samples"):
         debugger(audio=CLIP.audio).save(tmp_path / "page.html")
     assert not list(tmp_path.iterdir())

@@ -567,7 +567,7 @@ def test_a_page_warns_before_unsaved_edits_are_left(saved, page):
 
 
 def test_a_group_reaches_the_items_that_a_page_does_not_show(corpus, page, monkeypatch):
-    monkeypatch.setattr(saved_page, "MOST_PAGE_ITEMS", 2)
+    monkeypatch.setattr(saved_page, "MAX_PAGE_ITEMS", 2)
     page.goto(review_page(corpus))
     user = User(page)
     expect(user.root.locator("tbody tr")).to_have_count(2)

@@ -21,6 +21,7 @@ from .dtypes import Array, as_dtype
 
 MOST_ARRAY_BYTES = 2**32
 MOST_TEXT_BYTES = 2**29
+_MAX_READ_BYTES = 2**24  # A larger array is mapped, which for a small one takes thrice as long.
 _AS_UTF8 = "save it as UTF-8, or check its suffix"
 _WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
@@ -94,14 +95,14 @@ def read_json(path: Path) -> object:
 def read_arrays(path: Path) -> dict[str, Array]:
     """Return an .npz file's arrays by name, or an .npy file's array under the name ""."""
     instead = "split it"
-    require_size(path, path.stat().st_size, MOST_ARRAY_BYTES, instead)
+    require_size(path, size := path.stat().st_size, MOST_ARRAY_BYTES, instead)
     with path.open("rb") as file:
         if not file.read(6).startswith((b"\x93NUMPY", b"PK")):
             raise ValueError(
                 f"{path} is not a NumPy file, whatever its suffix; write it with numpy.save"
             )
     try:
-        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+        loaded = np.load(path, mmap_mode="r" if size > _MAX_READ_BYTES else None, allow_pickle=False)
         if isinstance(loaded, np.ndarray):
             return {"": _named_dtype(np.asarray(loaded))}
         with loaded:

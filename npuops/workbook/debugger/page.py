@@ -17,9 +17,9 @@ from .parts import LAYERS, all_parts, part_of
 from .scene import Scene, View, opening_view, scene_of, suspect_of
 from .wire import RULES, asset, module, packed
 
-MOST_PAGE_ITEMS = 100
-MOST_SAMPLES = 200_000_000  # Three and a half hours at 16 kHz, or one at 48 kHz.
-MOST_FRAMES = 1_000_000
+MAX_PAGE_ITEMS = 100
+MAX_SAMPLES = 200_000_000  # Three and a half hours at 16 kHz, or one at 48 kHz.
+MAX_FRAMES = 1_000_000
 # Items beyond this share of a page get compressed sound and no alpha or beta, which takes an hour
 # of speech from 120 MB to 25.
 _FULL_SHARE = 0.02
@@ -44,19 +44,19 @@ def page_of(
     drafts = [history[-1] for history in corrections.drafts]
     # Items that cannot be aligned come first, and must not crowd out all the others.
     problems = [n for n in corrections.order if drafts[n].row.problem]
-    worst = problems[: MOST_PAGE_ITEMS // 2] + corrections.order[len(problems) :] + problems
+    worst = problems[: MAX_PAGE_ITEMS // 2] + corrections.order[len(problems) :] + problems
     stored: list[str] = []
     held: set[int] = set()
     samples = frames = 0
-    for number in list(dict.fromkeys([first, *worst[:MOST_PAGE_ITEMS]])):
+    for number in list(dict.fromkeys([first, *worst[:MAX_PAGE_ITEMS]])):
         item = examine(number)
         samples += len(item.audio.samples) if item.audio else 0
         frames += item.frames
-        if (share := max(samples / MOST_SAMPLES, frames / MOST_FRAMES)) > 1:
+        if (share := max(samples / MAX_SAMPLES, frames / MAX_FRAMES)) > 1:
             if held:
                 break
             raise ValueError(
-                f"a page holds {MOST_SAMPLES:,} samples and {MOST_FRAMES:,} frames, and this item "
+                f"a page holds {MAX_SAMPLES:,} samples and {MAX_FRAMES:,} frames, and this item "
                 f"has {samples:,} and {frames:,}; resample to 16 kHz, or split it"
             )
         opening = view if number == first else opening_view(item, view.layer)

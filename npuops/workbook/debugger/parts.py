@@ -16,10 +16,10 @@ from .scene import View, signs_of
 
 PART_FRAMES = 256
 PART_SECONDS = 5  # Of sound.
-MOST_CELL_FRAMES = 600  # In a wider view, a cell would be under two pixels wide.
-MOST_CLASSES = 20  # Rows of the emissions' heat map.
+MAX_CELL_FRAMES = 600  # In a wider view, a cell would be under two pixels wide.
+MAX_CLASSES = 20  # Rows of the emissions' heat map.
 DISPUTED_WEIGHT = 100  # For a row, a frame counts so many times if the path and the model differ.
-LEAST_PROBABILITY = 0.01  # A class that has less in all the frames in view gets no row.
+MIN_PROBABILITY = 0.01  # A class that has less in all the frames in view gets no row.
 
 _FLAC = {"format": "FLAC", "subtype": "PCM_16"}
 # A fifth of the size. Opus is smaller still, but takes twelve times as long to encode.
@@ -105,7 +105,7 @@ def all_parts(item: Examined, layers: list[str]) -> list[str]:
 
 def parts_in(item: Examined, view: View) -> list[str]:
     """List the parts that a view draws its cells from."""
-    if not item.frames or view.span > MOST_CELL_FRAMES:
+    if not item.frames or view.span > MAX_CELL_FRAMES:
         return []
     kinds = ["emissions"] if item.problem else dict.fromkeys(["emissions", view.layer])
     numbers = range(view.frames[0] // PART_FRAMES, view.frames[-1] // PART_FRAMES + 1)

@@ -11,7 +11,7 @@ from ..look import GREEN, GREY, INK
 from . import strips as draw
 from .examined import Examined
 from .fonts import png_with_fonts
-from .parts import LAYERS, MOST_CELL_FRAMES, cells_of
+from .parts import LAYERS, MAX_CELL_FRAMES, cells_of
 from .scene import View, in_full, scene_of, signs_of
 
 _LINE_COLUMNS, _LINE_INCHES = 115, 0.19
@@ -60,8 +60,8 @@ def _draw_strips(axes: dict[str, Axes], item: Examined, view: View) -> None:
         draw.path(axes["forced"], alignment, alignment.path, differs, frames)
         draw.regret(axes["regret"], alignment, frames)
     layer = "emissions" if item.problem else view.layer
-    title = f"Zoom to {MOST_CELL_FRAMES} frames or fewer for the cells"
-    if len(frames) <= MOST_CELL_FRAMES:
+    title = f"Zoom to {MAX_CELL_FRAMES} frames or fewer for the cells"
+    if len(frames) <= MAX_CELL_FRAMES:
         title = f"{layer}: {LAYERS[layer].title}. Green is the best path."
         _draw_heat_map(axes["cells"], alignment, layer, frames)
     axes["cells"].set_title(title, loc="left", size=9, pad=4)

@@ -21,7 +21,7 @@ from ..look import signs, window_around
 from .examined import Examined
 
 FIRST_SPAN = 165  # Frames. Up to here, every letter in view can still be read.
-FEWEST_FRAMES = 5
+MIN_FRAMES = 5
 
 # A model marks a letter with a spike, so the sound begins before it and rings on after it.
 _LEAD_SECONDS, _TAIL_SECONDS = 0.06, 0.5
@@ -42,7 +42,7 @@ class View:
 
     def around(self, frame: int, span: float, frames: int) -> "View":
         """Put the cursor at a frame, with `span` frames in view around it."""
-        window = window_around(frame, max(round(span), FEWEST_FRAMES), frames)
+        window = window_around(frame, max(round(span), MIN_FRAMES), frames)
         return replace(self, start=window.start, span=len(window), frame=frame)
 
     @property

@@ -21,9 +21,9 @@ COLUMNS = 840  # Pixels along the time axis.
 _BLANK = "#CCCCCC"
 _WIDTH, _DPI = 9.0, 110
 _LEFT, _RIGHT, _GAP, _BOTTOM = 0.8, 0.6, 0.06, 0.5  # Inches.
-_MOST_WORDS = 150
+_MAX_WORDS = 150
 _LETTER_PIXELS = 7.5  # About what a letter of a word takes.
-_LEAST_SIGN_PIXELS = 4.5
+_MIN_SIGN_PIXELS = 4.5
 
 
 def stacked(heights: Mapping[str, float]) -> tuple[Figure, dict[str, Axes]]:
@@ -58,7 +58,7 @@ def time_axis(ax: Axes, seconds: float | None, frames: range) -> None:
 def words(ax: Axes, all_words: Sequence[Word], frames: range) -> None:
     """Draw a box for each word in view, with its text where that fits. Suspects are orange."""
     shown = [w for w in all_words if max(w.start, frames.start) < min(w.end, frames.stop)]
-    if len(shown) > _MOST_WORDS:
+    if len(shown) > _MAX_WORDS:
         note = f"{len(shown):,} words: zoom in to read them"
         ax.text(0.5, 0.5, note, transform=ax.transAxes, ha="center", va="center", color=GREY)
         return
@@ -90,7 +90,7 @@ def path(ax: Axes, alignment: Alignment, classes: Array, differs: Array, frames:
     for color, where in ((_BLANK, ~is_token), (BLUE, is_token), (ORANGE, differs)):
         _bars(ax, frames.start + edges, heights * where, color)
     pixels = COLUMNS / len(frames)
-    if pixels < _LEAST_SIGN_PIXELS:
+    if pixels < _MIN_SIGN_PIXELS:
         return
     ax.vlines(frames, 0, 0.45, "white", linewidth=0.6)
     signs = signs_of(alignment, classes)

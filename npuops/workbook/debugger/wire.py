@@ -18,11 +18,11 @@ RULES = {
     "layers": parts.LAYERS,
     "part_frames": parts.PART_FRAMES,
     "part_seconds": parts.PART_SECONDS,
-    "most_cell_frames": parts.MOST_CELL_FRAMES,
-    "most_classes": parts.MOST_CLASSES,
+    "max_cell_frames": parts.MAX_CELL_FRAMES,
+    "max_classes": parts.MAX_CLASSES,
     "disputed_weight": parts.DISPUTED_WEIGHT,
-    "least_probability": parts.LEAST_PROBABILITY,
-    "fewest_frames": scene.FEWEST_FRAMES,
+    "min_probability": parts.MIN_PROBABILITY,
+    "min_frames": scene.MIN_FRAMES,
 }
 
 

@@ -6,7 +6,7 @@ import { Change, edited } from "./edits.js";
 import { download, encoded, transcriptsFile } from "./files.js";
 import { listenToPointer, onKey } from "./input.js";
 import { decoded, Player } from "./sound.js";
-import { MOST_WORDS, Timeline } from "./timeline.js";
+import { MAX_WORDS, Timeline } from "./timeline.js";
 import { tipAt } from "./tips.js";
 import { Transcript } from "./transcript.js";
 import { Parts } from "./wire.js";
@@ -277,7 +277,7 @@ export class Debugger {
     return this.scene.strips?.aligned ? this.view.layer : "emissions";
   }
   get detailed() {
-    return this.view.span <= this.rules.most_cell_frames;
+    return this.view.span <= this.rules.max_cell_frames;
   }
   get selection() {
     return this.scene.suspects[this.view.suspect] ?? this.scene.words[this.word];
@@ -342,7 +342,7 @@ export class Debugger {
     this.timeline.draw();
     const [first, stop] = this.wordsInView(),
       playing = playhead === null ? null : this.wordAt(playhead);
-    const few = stop - first <= MOST_WORDS && stop - first < this.scene.words.length;
+    const few = stop - first <= MAX_WORDS && stop - first < this.scene.words.length;
     transcript.light("in-view", first, few ? stop : first);
     const readsOn = transcript.light("playing", playing ?? 0, playing === null ? 0 : playing + 1);
     if (readsOn && !this.editor) transcript.reveal(playing);
@@ -368,7 +368,7 @@ export class Debugger {
 
   move(change) {
     const view = Object.assign(this.view, change);
-    view.span = Math.min(Math.max(view.span, this.rules.fewest_frames), this.frames);
+    view.span = Math.min(Math.max(view.span, this.rules.min_frames), this.frames);
     view.start = clamp(view.start, 0, this.frames - view.span);
     view.frame = clamp(Math.floor(view.frame), 0, this.frames - 1);
     clearTimeout(this.unsettled);
@@ -391,7 +391,7 @@ export class Debugger {
   zoom(factor, anchor) {
     const { start, span, frame } = this.view;
     anchor ??= frame >= start && frame < start + span ? frame + 0.5 : start + span / 2;
-    const wanted = Math.min(Math.max(span * factor, this.rules.fewest_frames), this.frames);
+    const wanted = Math.min(Math.max(span * factor, this.rules.min_frames), this.frames);
     this.pan({ span: wanted, start: anchor - ((anchor - start) * wanted) / span });
   }
 

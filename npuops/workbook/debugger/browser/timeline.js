@@ -20,7 +20,7 @@ const HEIGHTS = {
 };
 const STRIP_GAP = 4;
 const NEAR_PIXELS = 4; // A click this far beside a word's box is on the word.
-export const MOST_WORDS = 300; // With more in view, they are neither drawn nor lit.
+export const MAX_WORDS = 300; // With more in view, they are neither drawn nor lit.
 const RIGHT_TO_LEFT = /^\P{L}*[\p{sc=Arabic}\p{sc=Hebrew}\p{sc=Syriac}\p{sc=Thaana}\p{sc=Nko}]/u;
 
 /** The canvas. Each strip is drawn by the method of its name, from y = 0 to its height. */
@@ -264,7 +264,7 @@ export class Timeline {
   words(height) {
     const { app, pen } = this,
       [first, stop] = app.wordsInView();
-    if (stop - first > MOST_WORDS)
+    if (stop - first > MAX_WORDS)
       return this.note(
         `${(stop - first).toLocaleString("en")} words: zoom in to read them`,
         height,
@@ -444,9 +444,9 @@ export class Timeline {
     }
     const ranked = [...totals]
       .sort((a, b) => b[1] - a[1] || a[0] - b[0])
-      .slice(0, rules.most_classes);
+      .slice(0, rules.max_classes);
     const classes = ranked
-      .filter(([, total]) => total >= rules.least_probability)
+      .filter(([, total]) => total >= rules.min_probability)
       .map(([label]) => label)
       .sort((a, b) => a - b);
     const tall = height / classes.length;
@@ -493,7 +493,7 @@ export class Timeline {
     if (layer !== "emissions") this.lattice(this.rows);
     else if (detailed) this.emissions(this.rows);
     if (!detailed)
-      this.note(`Zoom to ${rules.most_cell_frames} frames or fewer for the cells`, height / 4);
+      this.note(`Zoom to ${rules.max_cell_frames} frames or fewer for the cells`, height / 4);
   }
 
   emissions({ classes, tall }) {

@@ -2,7 +2,7 @@
 
 import { clamp, clock, element } from "./common.js";
 
-const MOST_TOLD = 4; // Classes.
+const MAX_TOLD = 4; // Classes.
 const LOWEST_FLOAT32 = -3.4e38; // It stands for -inf.
 
 const bold = (text) => element("bdi", "", element("b", "", text));
@@ -21,7 +21,7 @@ export function tipAt(app, { x, y }) {
     [`Frame ${frame}`, strips.frame_seconds ? `, ${clock(frame * strips.frame_seconds, 2)}` : ""],
     likely
       .slice(0, -1)
-      .slice(0, MOST_TOLD)
+      .slice(0, MAX_TOLD)
       .flatMap(({ sign, probability }, i) => [i ? ", " : "", bold(sign), ` ${probability}`]),
   ];
   if (strips.aligned) {

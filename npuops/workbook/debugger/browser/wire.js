@@ -1,7 +1,7 @@
 // What Python sends. Places in time are frames, and places in the text are code points.
 
-const MOST_REQUESTS = 3;
-const MOST_KEPT_PARTS = 200;
+const MAX_REQUESTS = 3;
+const MAX_KEPT_PARTS = 200;
 const ARRAYS = {
   uint8: Uint8Array,
   uint16: Uint16Array,
@@ -42,7 +42,7 @@ export class Parts {
 
   keep(name, part) {
     this.ready.set(name, part);
-    if (this.ready.size > MOST_KEPT_PARTS) {
+    if (this.ready.size > MAX_KEPT_PARTS) {
       const [oldest] = this.ready.keys();
       this.ready.delete(oldest);
       this.asked.delete(oldest);
@@ -51,7 +51,7 @@ export class Parts {
 
   /** The part if it is here. Few requests are out at once, so a fast drag leaves no queue. */
   peek(name) {
-    if (!this.ready.has(name) && this.waiting < MOST_REQUESTS) this.load(name);
+    if (!this.ready.has(name) && this.waiting < MAX_REQUESTS) this.load(name);
     return this.ready.get(name);
   }
 }
