@@ -247,7 +247,7 @@ def test_the_cells_are_the_lattices(layer):
 
 def test_a_long_items_cells_match_its_whole_lattice():
     alignment = debugger(f"{WRONG} " * 25, np.tile(CLIP.emissions, (25, 1))).examined.alignment
-    whole = ctc.lattice(alignment.scores, alignment.transcript.labels).posterior
+    whole = ctc.lattice(alignment.log_probs, alignment.transcript.labels).posterior
     assert whole.size > parts._WHOLE_CELLS
     cells = parts.cells_of(alignment, range(1024, 1280), "posterior")
     states = cells.first_states[:, None] + np.arange(cells.width)

@@ -63,7 +63,7 @@ def test_an_unsure_model_calls_nothing_wrong(rng):
 
 
 def test_edits_in_a_long_repeated_text_are_scored_nearby(monkeypatch):
-    module, sizes = sys.modules["npuops.ctc.gains"], []
+    module, sizes = sys.modules["npuops.ctc.proposals"], []
     loss_of = module.loss_of
     monkeypatch.setattr(
         module, "loss_of", lambda x, *rest: sizes.append(len(x)) or loss_of(x, *rest)

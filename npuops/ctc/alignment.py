@@ -1,12 +1,11 @@
-"""Forced alignment: the best path that spells a transcript, and what it costs the model."""
+"""Forced alignment: the Viterbi path that spells a transcript, and what it costs the model."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
 from numbers import Real
 from os import PathLike
 from typing import Any
@@ -19,29 +18,29 @@ from .. import kernels
 from .._util.dtypes import Array
 from .._util.report import Block, Report, Table, nats, plural, shortened
 from ..ops.ctc_batch import require_room
+from .cuts import Cuts
 from .decode import shortfall
 from .emissions import Emissions, Kind
 from .forward_backward import loss_of
-from .hearing import Hearing
+from .graph import fit_to_speech
 from .io.export import save
-from .passages import fit_to_recording
 from .reading import read_input
+from .scale import Scale
 from .spans import Span, Timing
 from .text.listings import Vocab
-from .text.transcript import Transcript, as_text_or_row, read_transcript
+from .text.spelling import unwritten
+from .text.transcript import Transcript, as_text_or_row, quoted, read_transcript
 from .text.vocabulary import Vocabulary
+from .text.word_breaks import with_dropped_spaces
 
-MOST_ALIGNED_CELLS = 2**41  # Eleven hours of speech, in about 3 GiB if the text is wholly wrong.
+MAX_ALIGNED_CELLS = 2**41  # Eleven hours of speech, in about 3 GiB if the text is wholly wrong.
 _BAR_CELLS = 2**30  # From here on an alignment can be slow enough for a progress bar.
-_WILDCARD_COST = 2.0**-10  # Nats a frame: just enough for a wildcard to leave silence alone.
-_STRAY_COST = 5.0  # Nats a frame, for a wildcard over speech that the text spells elsewhere.
-_POOR_CONFIDENCE = 1 / 3
-_MOST_NOTED = 5  # Passages that get a note each.
+_NOTED_PASSAGES = 5  # Further ones are only counted.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Alignment(Report):
-    """The best path of a transcript through a model's emissions. `align` makes one.
+    """The Viterbi path of a transcript through a model's emissions. `align` makes one.
 
     Attributes
     ----------
@@ -68,10 +67,9 @@ class Alignment(Report):
     path: Array
     score: float
     regret: Array
-    words: tuple[Span, ...]
     emissions: Emissions
     timing: Timing
-    scores: Array  # The log-probabilities, with one more column if there is a wildcard.
+    scale: Scale
 
     @property
     def transcript(self) -> Transcript:
@@ -111,22 +109,27 @@ class Alignment(Report):
     @property
     def set_aside(self) -> tuple[str, ...]:
         """The transcript's punctuation that the vocabulary lacks."""
-        return self.transcript.set_aside
+        return tuple(unwritten(self.transcript.text, self.transcript.parts)[0])
 
-    @cached_property
+    @property
+    def words(self) -> tuple[Span, ...]:
+        """A span for each written word."""
+        return self.timing.words
+
+    @property
     def tokens(self) -> tuple[Span, ...]:
         """A span for each label."""
-        return self.timing.tokens()
+        return self.timing.tokens
 
     @cached_property
     def lines(self) -> tuple[Span, ...]:
-        """A span for each typed line that has words. Its score is its `confidence`."""
-        return self.timing.lines()
+        """A span for each typed line that has words, with its `score`."""
+        return Cuts(self.timing, self.scale).scored_lines()
 
-    @cached_property
+    @property
     def untranscribed(self) -> tuple[Span, ...]:
         """The speech that has no text. Each span's `text` is what the model heard."""
-        return self.timing.untranscribed()
+        return self.timing.untranscribed
 
     @cached_property
     def word_edges(self) -> Array:
@@ -134,49 +137,42 @@ class Alignment(Report):
         return np.array([(word.start, word.end) for word in self.words], int).reshape(-1, 2)
 
     @cached_property
-    def spelled(self) -> Hearing:
-        """The labels that the path spells. A wildcard's are those that the model heard there."""
-        return Hearing.of(self.path, self.blank)
-
-    @cached_property
     def loss(self) -> float:
-        """The CTC loss over all paths, with each wildcard read as the model heard it."""
-        return max(0.0, loss_of(self.log_probs, self.spelled.labels, self.blank))
+        """The CTC loss over all paths, with each passage and wildcard as the model heard it."""
+        return max(0.0, loss_of(self.log_probs, self.transcript.labels, self.blank))
 
     @cached_property
     def forced_loss(self) -> float:
-        """The loss of the text as it was typed, with no passage left out."""
-        parts = self.transcript.parts
-        if all(part.spoken and part.role != "untranscribed" for part in parts):
+        """The loss of the text as it was typed, with no passage left out or absorbed."""
+        if not self.transcript.passages:
             return self.loss
-        text, vocab = self.transcript.text, self.vocabulary.tokens
-        try:
-            return align(self.log_probs, text, vocab=vocab, blank=self.blank, strict=True).loss
-        except ValueError:
-            return math.inf
+        labels = replace(self.transcript, passages=()).labels
+        return max(0.0, loss_of(self.log_probs, labels, self.blank))
 
     @property
     def disagrees(self) -> bool:
-        """Whether the model finds most of the labels unlikely."""
-        probability = self.timing.probability[self.timing.label_frames[:, 0]]
-        return bool(probability.size and probability.mean() < _POOR_CONFIDENCE)
+        """Whether the model would rather emit something else for most of the labels."""
+        first_frames = self.timing.label_frames[:, 0]
+        return bool(2 * np.count_nonzero(self.regret[first_frames]) > len(first_frames))
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What was assumed, added, set aside or left out."""
+        transcript = self.transcript
         notes = [
             f"The emissions were taken for {self.kind}, and class {self.blank} for the blank.",
             *self.emissions.notes,
             *filter(None, [self.vocabulary.note]),
-            *self.transcript.notes,
+            *transcript.notes,
         ]
-        if self.set_aside:
-            notes.append(
-                f"Set aside, as the vocabulary lacks them: {', '.join(map(repr, self.set_aside))}."
-            )
-        if unchecked := [part.key for part in self.transcript.parts if part.role == "unchecked"]:
-            listed = shortened(", ".join(dict.fromkeys(unchecked)), 200)
-            notes.append(f"Timed but not checked, as the vocabulary cannot spell them: {listed}.")
+        set_aside, simplified = unwritten(transcript.text, transcript.parts)
+        unchecked = [p.letters for p in transcript.parts if p.role == "unchecked" and p.spoken]
+        for what, items in (
+            ("Read without their marks, as the vocabulary lacks them", simplified),
+            ("Set aside, as the vocabulary lacks them", set_aside),
+            ("Timed but not checked, as the vocabulary cannot spell them", unchecked),
+        ):
+            notes += [f"{what}: {quoted(items)}."] if items else []
         notes += self._passage_notes()
         if self.disagrees:
             notes.append(
@@ -186,18 +182,19 @@ class Alignment(Report):
         return tuple(notes)
 
     def _passage_notes(self) -> list[str]:
+        text, parts = self.transcript.text, self.transcript.parts
         notes = [
             f"Untranscribed speech at {self._when(span)}: {shortened(span.text, 60)!r}."
             for span in self.untranscribed
         ]
-        for spoken, group in groupby(self.transcript.parts, key=lambda part: part.spoken):
-            if not spoken:
-                parts = list(group)
-                text = " ".join(self.transcript.text[parts[0].start : parts[-1].end].split())
-                notes.append(f"Not spoken, and left out of subtitles: {shortened(text, 60)!r}.")
-        if len(notes) > _MOST_NOTED:
-            more = plural(len(notes) - _MOST_NOTED, "more passage")
-            notes[_MOST_NOTED:] = [f"And {more}, untranscribed or not spoken; review lists all."]
+        for unread in filter(None, (passage.reference for passage in self.transcript.passages)):
+            words = " ".join(text[parts[unread[0]].start : parts[unread[-1]].stop].split())
+            notes.append(f"Not spoken, and left out of subtitles: {shortened(words, 60)!r}.")
+        if len(notes) > _NOTED_PASSAGES:
+            more = plural(len(notes) - _NOTED_PASSAGES, "more passage")
+            notes[_NOTED_PASSAGES:] = [
+                f"And {more}, untranscribed or not spoken; review lists all."
+            ]
         return notes
 
     def _when(self, span: Span) -> str:
@@ -206,7 +203,14 @@ class Alignment(Report):
         return f"{span.start}-{span.end}"
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write .json, .csv, .ctm, .srt, .vtt or .TextGrid. A failed write keeps the old file."""
+        """Write a file. A failed write keeps the old one.
+
+        Parameters
+        ----------
+        path : str or Path
+            The suffix picks the format: .json, .csv, .ctm, .srt, .vtt, .TextGrid, or .jsonl for a
+            training cut of each line.
+        """
         save(self, path)
 
     def blocks(self) -> list[Block]:
@@ -237,15 +241,15 @@ def align(
     strict: bool = False,
     progress: bool = True,
 ) -> Alignment:
-    """Find the exact best path that spells a transcript.
+    """Find the exact best (Viterbi) path that spells a transcript.
 
     Parameters
     ----------
     emissions : array_like, shape (T, C)
         Logits, probabilities or log-probabilities.
     transcript : str, or sequence of tokens or ids
-        Text is fitted to the vocabulary, and a `*` in it absorbs any speech. Tokens and ids are
-        used exactly.
+        Text is fitted to the vocabulary, a `*` in it absorbs any speech, and what stands in
+        brackets is optional. Tokens and ids are used exactly.
     vocab : sequence, str, mapping, tokenizer or path, optional
         The token of each class, as the model's toolkit writes it.
     blank : int, optional
@@ -256,7 +260,7 @@ def align(
     spoken : mapping, optional
         How some text is said, as in ``{"1984": "nineteen eighty four"}``.
     ignore : iterable of str, optional
-        Words that are left out of the text, such as ``["um", "uh"]``.
+        Words that the text or the speech may have alone, such as ``["um", "uh"]``.
     strict : bool
         Force all of the text onto all of the speech. By default, passages that nobody read are
         left out, and speech that has no text is absorbed.
@@ -277,34 +281,43 @@ def align(
     >>> found.untranscribed[0].text
     'HE WAS NOT'
     """
-    seconds = _checked_seconds(frame_seconds)
-    spoken = {**dict.fromkeys(ignore or (), ""), **(spoken or {})} if ignore else spoken
-    given = as_text_or_row(transcript)
-    read, vocabulary = read_input(emissions, given, vocab, blank)
-    frames = len(read.log_probs)
-    hearing = Hearing.of(read.best, vocabulary.blank)
-    spelled, astray = read_transcript(given, vocabulary, read.best, spoken), np.zeros(frames, bool)
-    if isinstance(given, str):
-        spelled, astray = fit_to_recording(spelled, read, hearing, strict)
-    if problem := shortfall(spelled.labels, frames):
+    seconds, given = _checked_seconds(frame_seconds), as_text_or_row(transcript)
+    output, vocabulary = read_input(emissions, given, vocab, blank)
+    if output.reversed and seconds:
+        raise ValueError(
+            "the model reads this transcript reversed, from its last character to its first, so "
+            "times would be wrong; look for a flip of the frames or of the text"
+        )
+    is_text, frames = isinstance(given, str), len(output.best)
+    scale = Scale(output, read_transcript(given, vocabulary, output.best, spoken, ignore))
+    if is_text and vocabulary.for_print:
+        scale = _with_dropped_spaces(scale)
+    fitted = scale.transcript
+    if is_text or any(part.role == "wildcard" for part in fitted.parts):
+        fitted = fit_to_speech(scale, find_passages=is_text and not strict)
+    if is_text and shortfall(fitted.labels, frames):
+        fitted = replace(fitted, ends=((), ()))  # The outer delimiters were only our addition.
+    if problem := shortfall(fitted.labels, frames):
         raise ValueError(
             f"the transcript {problem}; "
             "shorten it, or check that the emissions are whole and are (frames, classes)"
         )
+    states = _viterbi(output, fitted.labels, vocabulary.blank, progress)
+    path = np.where(states % 2, np.append(fitted.labels, 0)[states // 2], vocabulary.blank)
+    on_path = output.log_probs[np.arange(frames), path].astype(float)
+    timing = Timing(fitted, states, np.exp(on_path), output.top - on_path, seconds)
+    return Alignment(path, float(on_path.sum()), timing.regret, output, timing, scale)
 
-    scores, top = read.log_probs, read.top
-    if vocabulary.wildcard in spelled.labels:
-        cost = np.where(astray, _STRAY_COST, _WILDCARD_COST).astype(top.dtype)
-        scores = np.column_stack([scores, top - cost])
-    states = _best_states(scores, top, spelled.labels, vocabulary.blank, progress)
-    path = np.where(states % 2, np.append(spelled.labels, 0)[states // 2], vocabulary.blank)
-    path = np.where(path == vocabulary.wildcard, read.best, path)
-    on_path = scores[np.arange(frames), path].astype(float)
-    forced = strict or not isinstance(given, str)
-    timing = Timing(spelled, states, np.exp(on_path), top - on_path, hearing, seconds, forced)
-    return Alignment(
-        path, float(on_path.sum()), timing.regret, timing.words(), read, timing, scores
-    )
+
+def _with_dropped_spaces(scale: Scale) -> Scale:
+    """An OCR model often prefers the blank to a space, but only narrowly."""
+    emissions, transcript = scale.emissions, scale.transcript
+    space = transcript.vocabulary.delimiter
+    if space is None or [part.letters for part in transcript.parts] == transcript.hypothesis.texts:
+        return scale
+    likely = emissions.top - emissions.log_probs[:, space] < scale.lead
+    hypothesis = with_dropped_spaces(transcript.hypothesis, transcript.parts, likely)
+    return Scale(emissions, replace(transcript, hypothesis=hypothesis))
 
 
 def _checked_seconds(frame_seconds: Any) -> float | None:
@@ -319,10 +332,12 @@ def _checked_seconds(frame_seconds: Any) -> float | None:
     return float(frame_seconds)
 
 
-def _best_states(scores: Array, top: Array, labels: Array, blank: int, progress: bool) -> Array:
+def _viterbi(emissions: Emissions, labels: Array, blank: int, progress: bool) -> Array:
+    """Return each frame's lattice state on the best path."""
+    scores, top = emissions.log_probs, emissions.top
     cells = len(scores) * (2 * len(labels) + 1)
     instead = "split the recording and its transcript"
-    require_room(cells, "the alignment", instead, MOST_ALIGNED_CELLS)
+    require_room(cells, "the alignment", instead, MAX_ALIGNED_CELLS)
     if progress and cells >= _BAR_CELLS:
         with tqdm(total=len(scores), desc="aligning", unit=" frames", leave=False) as bar:
             states = kernels.best_states(scores, top, labels, blank, bar.update)

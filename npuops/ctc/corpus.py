@@ -25,8 +25,8 @@ from .edits import review_alignment
 from .proposals import Edit
 from .spans import Span
 from .text.listings import Vocab
+from .text.script import run_together
 from .text.transcript import read_transcript
-from .text.vocabulary import run_together
 
 ArrayOrPath = ArrayLike | PathLike[str]
 
@@ -309,7 +309,7 @@ def _unaligned(item: CorpusItem, source: Source) -> CorpusItem:
     empty = review_alignment(source.aligned([]))
     best, vocabulary = empty.alignment.emissions.best, empty.alignment.vocabulary
     transcript = read_transcript(source.transcript, vocabulary, best, source.spoken)
-    reference = [unit.text for unit in vocabulary.units(transcript.labels.tolist())]
+    reference = [unit.text for unit in vocabulary.words(transcript.labels.tolist())]
     loss = math.inf if shortfall(transcript.labels, len(best)) else None
     errors = _errors(reference, empty.hypothesis, vocabulary.marks_words)
     return replace(item, loss=loss, text=transcript.text, **errors)

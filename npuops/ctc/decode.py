@@ -13,9 +13,6 @@ from .._util.arrays import as_array
 from .._util.dtypes import Array
 from .._util.report import plural
 
-# Below this mean top probability a model's own reading is no evidence against a transcript.
-SURE = 0.85
-
 
 @overload
 def collapse(path: str, blank: str | None = None) -> str: ...  # type: ignore[overload-overlap]
@@ -117,9 +114,3 @@ def shortfall(labels: Array, frames: int) -> str | None:
         f"needs {plural(needed, 'frame')} ({plural(count, 'label')} + "
         f"{plural(needed - count, 'repeat')}), has {frames:,}"
     )
-
-
-def sureness(top: Array, best: Array, blank: int) -> float:
-    """The mean top probability of the frames that are not blank, or 0 if there are none."""
-    on_labels = top[best != blank]
-    return float(np.exp(on_labels).mean()) if on_labels.size else 0.0

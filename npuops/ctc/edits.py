@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Literal
 
 from numpy.typing import ArrayLike
 
 from .._util.report import Block, Report, Table, plural
 from .alignment import Alignment, align
-from .decode import SURE
-from .gains import CHECK_GAIN
 from .proposals import Edit, proposed_edits
+from .scale import CONFIDENT
 from .spans import Span
 from .text.listings import Vocab
+from .text.spelling import UNSPELLED
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,7 +27,7 @@ class Review(Report):
     edits : tuple of Edit
         The edits that lower the loss, best first.
     sureness : float
-        The model's mean top probability where it emits a label.
+        The model's confidence: the mean probability of the labels that it emits, at their peaks.
     alignment : Alignment
 
     Examples
@@ -44,47 +45,72 @@ class Review(Report):
 
     @property
     def unsure(self) -> bool:
-        """Whether the model is too unsure of this clip to judge any transcript."""
-        return self.sureness <= SURE
+        """Whether the model is guessing in this clip, and so cannot judge any transcript."""
+        return self.sureness <= CONFIDENT
 
     @property
     def unchecked(self) -> tuple[Span, ...]:
         """The words that the vocabulary cannot spell, each with what the model `heard`."""
-        stars = self.alignment.vocabulary.writes_stars  # Then a * may be meant as a character.
-        return tuple(
-            word
-            for word in self.alignment.words
-            if word.heard is not None and (stars or word.text.strip("*"))
+        alignment, transcript = self.alignment, self.alignment.transcript
+        # Where the vocabulary has a *, one in the text may be meant as that character.
+        roles = UNSPELLED if alignment.vocabulary.writes_stars else ("unchecked",)
+        starts = (
+            part.start for part in transcript.parts if part.role in roles and part.heard is not None
         )
+        return tuple(alignment.words[n] for n in dict.fromkeys(map(transcript.word_at, starts)))
 
     @property
-    def verdict(self) -> str:
-        """The verdict on the whole text: "wrong", "check", "unchecked", "unsure" or "ok"."""
-        found = {edit.verdict for edit in self.edits} | {"unsure" if self.unsure else "ok"}
-        found |= {"unchecked"} if self.unchecked else set()
-        return next(v for v in ("wrong", "check", "unchecked", "unsure", "ok") if v in found)
+    def verdict(self) -> Literal["wrong", "check", "unchecked", "unsure", "ok"]:
+        """The verdict on the whole text: the first of these that applies to any of it."""
+        found = {edit.verdict for edit in self.edits}
+        if "wrong" in found or "check" in found:
+            return "wrong" if "wrong" in found else "check"
+        if self.unchecked:
+            return "unchecked"
+        return "unsure" if found or self.unsure else "ok"
 
     @property
     def reference(self) -> list[str]:
-        """The words of the text, in the model's letters."""
-        parts, heard = self.alignment.transcript.parts, self.alignment.timing.part_heard
-        written = [(i, p) for i, p in enumerate(parts) if p.role != "untranscribed"]
-        return [word for i, part in written for word in (heard.get(i) or part.key).split()]
+        """The words of the text in the model's letters, for error rates.
+
+        A word that cannot be spelled counts as what the model heard there, if it heard anything.
+        """
+        transcript, words = self.alignment.transcript, list[str]()
+        for part in transcript.parts:
+            if part.role in UNSPELLED and part.heard:
+                heard = (j for j in part.heard if j not in transcript.ignored)
+                words += [transcript.hypothesis.texts[j] for j in heard]
+            elif part.optional is None:
+                words.append(part.letters)
+        return words
 
     @property
     def hypothesis(self) -> list[str]:
-        """The words of the model's greedy decoding."""
-        return [unit.text for unit in self.alignment.transcript.heard]
+        """The words of the model's greedy decoding, without its tags and the optional words."""
+        transcript = self.alignment.transcript
+        spelled = (part for part in transcript.parts if part.role not in UNSPELLED)
+        optional = transcript.ignored.union(*(part.heard or () for part in spelled))
+        return [word for j, word in enumerate(transcript.hypothesis.texts) if j not in optional]
 
     @property
     def headline(self) -> str:
         """The verdict on the whole text, in a sentence."""
+        if self.alignment.emissions.reversed:
+            return (
+                "The model reads this text reversed, from its last character to its first, so the "
+                f"frames are counted from the end. {self._summary}"
+            )
+        return self._summary
+
+    @property
+    def _summary(self) -> str:
+        alignment = self.alignment
         if self.unsure:
             return (
-                f"The model is unsure of this clip (mean top probability {self.sureness:.2f}), so "
-                "it cannot judge the text"
+                f"The model is unsure of this clip (confidence {self.sureness:.2f}), so it cannot "
+                "judge the text"
             )
-        if self.alignment.disagrees and len(self.edits) > 2:
+        if alignment.disagrees and self.edits:
             return (
                 "The model hears another text: check the vocabulary, and that text and emissions "
                 "belong together"
@@ -93,8 +119,8 @@ class Review(Report):
             return f"{plural(len(self.edits), 'edit')} would lower the loss"
         if unchecked := len(self.unchecked):
             return f"No edit would lower the loss, but {plural(unchecked, 'word')} went unchecked"
-        regrets = [word.regret for word in self.alignment.words] or [self.alignment.regret.sum()]
-        if (regret := max(regrets)) > CHECK_GAIN:
+        regrets = [word.regret for word in alignment.words] or [alignment.regret.sum()]
+        if (regret := max(regrets)) > alignment.scale.lead:
             return (
                 f"The model reads the same words but other labels, at a cost of {regret:.1f} "
                 "nats in one word; check spoken if you gave it, or ask diagnose"
@@ -178,11 +204,6 @@ def review(
 
 
 def review_alignment(alignment: Alignment) -> Review:
-    """`review`, for an alignment that is there already."""
-    text, edits = alignment.transcript.text, []
-    for edit in sorted(proposed_edits(alignment), key=lambda edit: -edit.gain):
-        if (
-            text[edit.change.start : edit.change.end] != edit.change.text
-        ):  # Or `spoken` is at fault.
-            edits.append(edit)
-    return Review(tuple(edits), alignment.emissions.sureness(alignment.blank), alignment)
+    """Review an alignment that is there already."""
+    edits = sorted(proposed_edits(alignment), key=lambda edit: -edit.gain)
+    return Review(tuple(edits), alignment.scale.confidence, alignment)

@@ -12,7 +12,6 @@ from .._util.batches import item_scores
 from .._util.dtypes import COMPLEX, FLOAT32, FLOAT64, Array, as_dtype
 from .._util.report import plural
 from ..ops.logsumexp import logsumexp
-from .decode import sureness
 
 Kind = Literal["logits", "probabilities", "log-probabilities"]
 
@@ -39,10 +38,6 @@ class Emissions:
     def top(self) -> Array:
         """The log-probability of each frame's likeliest class."""
         return self.log_probs[np.arange(len(self.best)), self.best]
-
-    def sureness(self, blank: int, frames: slice = slice(None)) -> float:
-        """The mean top probability of those of some frames that are not blank."""
-        return sureness(self.top[frames], self.best[frames], blank)
 
     def with_blank(self, blank: int) -> "Emissions":
         """Make the empty frames certain blanks. The arrays are changed in place."""

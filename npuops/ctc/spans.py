@@ -1,20 +1,15 @@
 """From a path through the lattice to tokens, words and lines in time."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby, pairwise
 
 import numpy as np
 
 from .._util.dtypes import Array
 from .decode import runs
-from .hearing import Hearing
-from .text.numbers import said_length
-from .text.spelling import OPEN_ROLES, Part
+from .text.spelling import UNSPELLED
 from .text.transcript import Transcript
-from .text.vocabulary import joined
-
-_LETTERS_PER_PAUSE = 0.5  # What a frame of pause is worth, where a wildcard's speech is shared out.
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +32,8 @@ class Span:
         False if nobody read it. The span is then empty.
     heard : str or None
         What the model heard, where there were no letters to check that against.
+    score : float or None
+        For a line, from 0 to 1. It is low where the text does not match the line's cut.
 
     Examples
     --------
@@ -56,177 +53,113 @@ class Span:
     end_seconds: float | None = None
     spoken: bool = True
     heard: str | None = None
+    score: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Timing:
-    """Where the best path puts each label and each part of a transcript."""
+    """Where the Viterbi path puts each label, part, word and line of a transcript."""
 
     transcript: Transcript
     states: Array
     probability: Array  # Of the path's class, in each frame.
     regret: Array
-    hearing: Hearing  # The model's own reading.
     frame_seconds: float | None
-    forced: bool  # Whether every word counts as spoken, even a * that absorbs nothing.
 
     @cached_property
     def label_frames(self) -> Array:
-        """Each label's first frame and the one after its last, (labels, 2)."""
-        visited, starts, ends = runs(self.states)
-        return np.column_stack([starts, ends])[visited % 2 == 1]
+        """Each label's start and stop frame, (labels, 2)."""
+        visited, starts, stops = runs(self.states)
+        return np.column_stack([starts, stops])[visited % 2 == 1]
 
     @cached_property
-    def _parts(self) -> tuple[Array, dict[int, str]]:
-        first, last = self.transcript.ranges.T
-        starts, ends = np.r_[self.label_frames[:, 0], 0], np.r_[0, self.label_frames[:, 1]]
-        frames, heard = np.column_stack([starts[first], ends[last]]), {}
-        parts = self.transcript.parts
-        is_open = [i for i, part in enumerate(parts) if part.role in OPEN_ROLES and part.spoken]
-        for _, group in groupby(is_open, key=lambda i: first[i]):
-            members = list(group)
-            shares = self._shared_out([parts[i] for i in members], *frames[members[0]])
-            for i, (start, end, text) in zip(members, shares, strict=True):
-                frames[i], heard[i] = (start, end), text
-        return _emptied(frames, first < last), heard
-
-    @property
     def part_frames(self) -> Array:
-        """Each part's first frame and the one after its last, (parts, 2)."""
-        return self._parts[0]
+        """Each part's start and stop frame, (parts, 2). One that was not spoken is empty."""
+        (first, last), parts = self.transcript.ranges.T, self.transcript.parts
+        starts = np.append(self.label_frames[:, 0], len(self.states))[first]
+        stops = np.append(0, self.label_frames[:, 1])[last]
+        frames = np.column_stack([np.minimum(starts, stops), stops])
+        for i in np.flatnonzero(first == last).tolist():
+            if parts[i].spoken:  # The model heard nothing for it, so it gets the pause there.
+                start = min(stops[i], len(self.states) - 1)
+                frames[i] = start, max(starts[i], start + 1)
+        return frames
 
-    @property
-    def part_heard(self) -> dict[int, str]:
-        """What the model heard under each part that is a wildcard."""
-        return self._parts[1]
+    @cached_property
+    def _word_frames(self) -> tuple[Array, Array]:
+        spoken = np.array([part.spoken for part in self.transcript.parts], bool)
+        return _enclosing(self.part_frames, spoken, self.transcript.word_parts)
 
-    def _shared_out(self, parts: list[Part], start: int, end: int) -> list[tuple[int, int, str]]:
-        """Share the speech under one wildcard among its parts, by their lengths and at pauses."""
-        vocabulary, which = self.transcript.vocabulary, self.hearing.within(start, end)
-        if any(part.role == "unchecked" for part in parts):
-            which = self.hearing.whole_words(vocabulary, which)
-        units = self.hearing.units(vocabulary, which)
-        starts, ends = self.hearing.frames(units)
-        starts, ends = starts.clip(start, end - 1), ends.clip(start + 1, end)
-        if len(units) < len(parts):
-            edges = np.linspace(start, end, len(parts) + 1).astype(int).tolist()
-            texts = [
-                joined([unit for unit, at in zip(units, starts, strict=True) if a <= at < b])
-                for a, b in pairwise(edges)
-            ]
-            # Where there are fewer frames than parts, some have the same one.
-            return [
-                (a, max(b, a + 1), text)
-                for (a, b), text in zip(pairwise(edges), texts, strict=True)
-            ]
-        weights = np.cumsum(
-            [len(p.key) if p.role == "untranscribed" else said_length(p.key) for p in parts]
-        )
-        letters = np.cumsum([0, *(len(unit.text) for unit in units)])
-        pauses = np.r_[0, starts[1:] - ends[:-1], 0]
-        cuts = [0]
-        for n, weight in enumerate(weights[:-1]):
-            places = np.arange(cuts[-1] + 1, len(units) - len(parts) + n + 2)
-            astray = np.abs(letters[places] - letters[-1] * weight / weights[-1])
-            cuts.append(int(places[np.argmin(astray - _LETTERS_PER_PAUSE * pauses[places])]))
-        return [
-            (int(starts[a]), int(ends[b - 1]), joined(units[a:b]))
-            for a, b in pairwise([*cuts, len(units)])
-        ]
-
+    @cached_property
     def tokens(self) -> tuple[Span, ...]:
         """A span for each label."""
-        vocabulary = self.transcript.vocabulary
-        texts = list(map(vocabulary.token, self.transcript.labels.tolist()))
+        tokens = self.transcript.vocabulary.tokens
+        texts = [tokens[label] for label in self.transcript.labels.tolist()]
         return self._spans(texts, self.label_frames, np.ones(len(texts), bool))
 
     @cached_property
-    def _words(self) -> tuple[Array, Array]:
-        transcript = self.transcript
-        spoken = transcript.ranges[:, 0] < transcript.ranges[:, 1]
-        for i, heard in self.part_heard.items():
-            spoken[i] = bool(heard) or self.forced or transcript.parts[i].role != "wildcard"
-        frames = _emptied(self.part_frames, spoken)
-        written = transcript.written
-        return _enclosing(frames[written], spoken[written], transcript.word_parts)
-
     def words(self) -> tuple[Span, ...]:
         """A span for each written word."""
         transcript = self.transcript
-        texts = [transcript.text[start:end] for start, end in transcript.words.tolist()]
+        texts = [transcript.text[start:stop] for start, stop in transcript.words.tolist()]
         heard: list[str | None] = [None] * len(texts)
-        for i in self.part_heard:
-            if transcript.parts[i].role != "untranscribed":
-                word = transcript.word_at(transcript.parts[i].start)
-                heard[word] = " ".join(filter(None, (heard[word], self.part_heard[i])))
-        return self._spans(texts, *self._words, heard)
+        for part in transcript.parts:
+            if part.role in UNSPELLED and part.heard is not None:
+                word, text = (
+                    transcript.word_at(part.start),
+                    transcript.hypothesis.text_of(part.heard),
+                )
+                heard[word] = f"{heard[word] or ''} {text}".strip()
+        return self._spans(texts, *self._word_frames, heard)
 
+    @cached_property
+    def line_words(self) -> tuple[list[str], Array]:
+        """The typed lines that have words, and each one's range of those."""
+        lines = self.transcript.text.splitlines(keepends=True)
+        edges = self.transcript.words[:, 0].searchsorted(np.cumsum([0, *map(len, lines)]))
+        kept = [n for n in np.flatnonzero(np.diff(edges)) if lines[n].replace("*", "").strip()]
+        ranges = np.column_stack([edges[:-1], edges[1:]])[kept]
+        return [lines[n].strip().lstrip("\ufeff") for n in kept], ranges
+
+    @cached_property
     def lines(self) -> tuple[Span, ...]:
         """A span for each typed line that has words."""
-        texts, ranges, offset = [], [], 0
-        starts = self.transcript.words[:, 0]
-        for line in self.transcript.text.splitlines(keepends=True):
-            first, last = starts.searchsorted([offset, offset + len(line)])
-            offset += len(line)
-            if first < last and line.replace("*", " ").strip():
-                texts.append(line.strip().lstrip("\ufeff"))
-                ranges.append((first, last))
-        return self._spans(texts, *_enclosing(*self._words, np.array(ranges, int).reshape(-1, 2)))
+        texts, ranges = self.line_words
+        return self._spans(texts, *_enclosing(*self._word_frames, ranges))
 
+    @cached_property
     def untranscribed(self) -> tuple[Span, ...]:
-        """A span for each stretch of speech that has no text."""
-        parts = self.transcript.parts
-        found = [
-            i for i, text in self.part_heard.items() if parts[i].role == "untranscribed" and text
-        ]
-        texts = [self.part_heard[i] for i in found]
-        frames, spoken = self.part_frames[found], np.ones(len(found), bool)
-        return self._spans(texts, frames, spoken, [*texts], regret=np.zeros(len(found)))
+        """A span for each passage of speech that has no text."""
+        hypothesis = self.transcript.hypothesis
+        heard = [passage.hypothesis for passage in self.transcript.passages if passage.hypothesis]
+        texts = list(map(hypothesis.text_of, heard))
+        frames = np.array(list(map(hypothesis.frames_of, heard)), int).reshape(-1, 2)
+        spans = self._spans(texts, frames, np.ones(len(texts), bool), texts)
+        return tuple(replace(span, regret=0.0) for span in spans)
 
     @cached_property
     def _running_sums(self) -> tuple[Array, ...]:
         on_label = self.states % 2
         sums = on_label, on_label * self.probability, self.regret
-        return tuple(np.r_[0, values.cumsum()] for values in sums)
+        return tuple(np.append(0, values.cumsum()) for values in sums)
 
     def _spans(
-        self,
-        texts: list[str],
-        frames: Array,
-        spoken: Array,
-        heard: list[str | None] | None = None,
-        regret: Array | None = None,
+        self, texts: list[str], frames: Array, spoken: Array, heard: Sequence[str | None] = ()
     ) -> tuple[Span, ...]:
-        (start, end), (count, mass, regret_so_far) = frames.T, self._running_sums
-        confidence = ((mass[end] - mass[start]) / np.maximum(count[end] - count[start], 1)).clip(
-            0, 1
-        )
-        if regret is None:
-            regret = np.zeros(len(texts))
-            edges = np.r_[0, start[spoken][1:], len(self.states)]
-            regret[spoken] = np.diff(regret_so_far[edges])[: spoken.sum()]
+        (start, stop), (count, mass, regret_so_far) = frames.T, self._running_sums
+        confidence = (mass[stop] - mass[start]) / np.maximum(count[stop] - count[start], 1)
+        regret, edges = np.zeros(len(texts)), np.r_[0, start[spoken][1:], len(self.states)]
+        regret[spoken] = np.diff(regret_so_far[edges])[: spoken.sum()]
         nothing = [None] * len(texts)
-        seconds = (
-            (frames.T * self.frame_seconds).round(9).tolist()
-            if self.frame_seconds
-            else (nothing, nothing)
-        )
-        columns = (column.tolist() for column in (start, end, confidence, regret))
+        seconds = [nothing, nothing]
+        if self.frame_seconds:
+            seconds = (frames.T * self.frame_seconds).round(9).tolist()
+        columns = (column.tolist() for column in (start, stop, confidence.clip(0, 1), regret))
         return tuple(map(Span, texts, *columns, *seconds, spoken.tolist(), heard or nothing))
 
 
-def _emptied(frames: Array, spoken: Array) -> Array:
-    """With each part that was not spoken as an empty span, where the last spoken one ended."""
-    ended = np.maximum.accumulate(np.where(spoken, frames[:, 1], 0))
-    # Two parts may share a frame, and the spans have to stay in order.
-    next_start = np.minimum.accumulate(np.where(spoken, frames[:, 0], ended.max(initial=0))[::-1])[
-        ::-1
-    ]
-    return np.where(spoken[:, None], frames, np.minimum(ended, next_start)[:, None])
-
-
 def _enclosing(frames: Array, spoken: Array, groups: Array) -> tuple[Array, Array]:
-    """The frames from each group's first spoken member to its last, and whether it has one."""
+    """Return the frames from each group's first spoken member to its last, and if it has one."""
     places = np.flatnonzero(spoken)
     first, last = places.searchsorted(groups.T)
     any_spoken = first < last

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .best_path import pruned_loss as pruned_loss
     from .ctc import ctc_gradient as ctc_gradient
     from .ctc import ctc_nll as ctc_nll
+    from .graph import cheapest_path as cheapest_path
     from .kl_div import kl_sum as kl_sum
     from .kl_div import kl_terms as kl_terms
     from .logsumexp import reduce_logsumexp as reduce_logsumexp
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "best_states": "best_path",
     "pruned_loss": "best_path",
+    "cheapest_path": "graph",
     "ctc_gradient": "ctc",
     "ctc_nll": "ctc",
     "map_reciprocal": "reciprocal",

@@ -60,7 +60,7 @@ def speech(texts: list[str], rng: np.random.Generator) -> Conditions:
         return sound + noise * sound.std() / noise.std() / 10 ** (decibels / 20)
 
     yield "speech clean", [hear(sound) for sound in sounds], vocab
-    for decibels in (15, 10, 5, 0):
+    for decibels in (15, 10, 5, 0, -5, -15):
         kinds = ("white", "babble")
         clips = [hear(noisy(n, kinds[n % 2], decibels)) for n in range(len(sounds))]
         yield f"speech {decibels} dB", clips, vocab

@@ -1,28 +1,29 @@
-"""An alignment as JSON, CSV, CTM, subtitles or a Praat TextGrid. A user's words stay plain text."""
+"""An alignment as JSON, CSV, CTM, cuts, subtitles or a TextGrid. A user's words stay plain text."""
 
 import json
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..._util.files import write_whole
 from ..._util.tables import as_csv
-from ..text.script import bare
-from ..text.vocabulary import run_together
+from ..cuts import Cuts
+from ..spans import Span
+from ..text.script import bare, run_together
 from .subtitles import as_srt, as_vtt, frame_seconds
 
 if TYPE_CHECKING:
     from ..alignment import Alignment
-    from ..spans import Span
 
 
 _SPANS = ("words", "tokens", "lines", "untranscribed")
+_CUT_MARGIN = 0.5  # Seconds of a long pause that a cut keeps. CTC spikes lag speech by up to 0.2.
 
 
-def _fields(span: "Span") -> dict[str, Any]:
+def _fields(span: Span) -> dict[str, Any]:
     return {name: getattr(span, name) for name in span.__slots__}  # Far quicker than asdict.
 
 
@@ -42,21 +43,29 @@ def _json(alignment: "Alignment", name: str) -> str:
 
 
 def _csv(alignment: "Alignment", name: str) -> str:
-    header = [
-        "text",
-        "start",
-        "end",
-        "confidence",
-        "regret",
-        "start_seconds",
-        "end_seconds",
-        "spoken",
-    ]
+    header = [field.name for field in fields(Span) if field.name not in ("heard", "score")]
     rounded = (
         replace(word, confidence=round(word.confidence, 4), regret=round(word.regret, 4))
         for word in alignment.words
     )
     return as_csv(header, ([getattr(word, field) for field in header] for word in rounded))
+
+
+def _cuts(alignment: "Alignment", name: str) -> str:
+    """Write a row for each spoken line, as NeMo's manifests have them."""
+    seconds, rows = frame_seconds(alignment), []
+    spoken, margin = [line for line in alignment.lines if line.spoken], _CUT_MARGIN / seconds
+    pauses = Cuts(alignment.timing, alignment.scale).pauses
+    for line, (before, after) in zip(spoken, pauses, strict=True):
+        # A pause is shared with the speech on its other side, if there is any.
+        start = max(before.stop - margin, (before.start + before.stop) / 2 if before.start else 0)
+        is_last = after.stop == len(alignment.path)
+        stop = min(after.start + margin, after.stop if is_last else (after.start + after.stop) / 2)
+        offset, duration = round(start * seconds, 3), round((stop - start) * seconds, 3)
+        rows.append(
+            {"offset": offset, "duration": duration, "text": line.text, "score": line.score}
+        )
+    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 
 def _ctm(alignment: "Alignment", name: str) -> str:
@@ -72,16 +81,16 @@ def _ctm(alignment: "Alignment", name: str) -> str:
 def _ctm_tokens(alignment: "Alignment", word: int) -> list[tuple[str, int, int]]:
     """A word as NIST's tools take it, with no punctuation but hyphens and apostrophes."""
     transcript, tokens = alignment.transcript, list[tuple[str, int, int]]()
-    numbers = transcript.written[slice(*transcript.word_parts[word])]
+    numbers = range(*transcript.word_parts[word])
     places = [transcript.parts[i].start for i in numbers]
     for i in numbers:
         part, (start, end) = transcript.parts[i], alignment.timing.part_frames[i].tolist()
         if not part.spoken or part.role == "wildcard" or part.start < transcript.words[word, 0]:
             continue
-        token = bare(transcript.text[part.start : part.end]).replace("’", "'")
+        token = bare(transcript.text[part.start : part.stop]).replace("’", "'")
         if places.count(part.start) > 1 or not any(map(str.isalpha, token)):
-            token = bare(part.key).lower()  # What is said for it, if that is known.
-        if tokens and transcript.text[transcript.parts[i - 1].end : part.start] == "-":
+            token = bare(part.letters).lower()  # What is said for it, if that is known.
+        if tokens and transcript.text[transcript.parts[i - 1].stop : part.start] == "-":
             earlier, start, _ = tokens.pop()
             token = f"{earlier}-{token}"
         if token:
@@ -89,7 +98,7 @@ def _ctm_tokens(alignment: "Alignment", word: int) -> list[tuple[str, int, int]]
     return tokens
 
 
-def _intervals(spans: "Sequence[Span]", seconds: float) -> list[tuple[float, float, str]]:
+def _intervals(spans: Sequence[Span], seconds: float) -> list[tuple[float, float, str]]:
     """The spoken spans in seconds. Praat allows no overlap, so words that share a token are one."""
     intervals: list[tuple[float, float, str]] = []
     for span in spans:
@@ -103,48 +112,22 @@ def _intervals(spans: "Sequence[Span]", seconds: float) -> list[tuple[float, flo
 
 
 def _textgrid(alignment: "Alignment", name: str) -> str:
+    from praatio.utilities.textgrid_io import getTextgridAsStr
+
     seconds = frame_seconds(alignment)
-    tiers = {
-        "words": _intervals(alignment.words, seconds),
-        "tokens": _intervals(alignment.tokens, seconds),
-    }
     length = round(len(alignment.path) * seconds, 9)
-    extent = ["xmin = 0", f"xmax = {length}"]
-    lines = [
-        'File type = "ooTextFile"',
-        'Object class = "TextGrid"',
-        "",
-        *extent,
-        "tiers? <exists>",
-        "size = 2",
-        "item []:",
+    tiers = [
+        {"class": "IntervalTier", "name": tier, "xmin": 0, "xmax": length, "entries": intervals}
+        for tier in ("words", "tokens")
+        for intervals in [_intervals(getattr(alignment, tier), seconds)]
     ]
-    for number, (tier, spans) in enumerate(tiers.items(), 1):
-        intervals, covered = [], 0.0
-        for start, end, text in [*spans, (length, length, "")]:
-            intervals += [
-                part for part in ((covered, start, ""), (start, end, text)) if part[0] < part[1]
-            ]
-            covered = end
-        header = [
-            'class = "IntervalTier"',
-            f'name = "{tier}"',
-            *extent,
-            f"intervals: size = {len(intervals)}",
-        ]
-        lines += [f"    item [{number}]:", *(" " * 8 + line for line in header)]
-        for index, (start, end, text) in enumerate(intervals, 1):
-            fields = (
-                f"xmin = {start}",
-                f"xmax = {end}",
-                'text = "{}"'.format(text.replace('"', '""')),
-            )
-            lines += [f"        intervals [{index}]:", *(" " * 12 + line for line in fields)]
-    return "\n".join(lines) + "\n"
+    grid = {"xmin": 0, "xmax": length, "tiers": tiers}
+    return getTextgridAsStr(grid, "long_textgrid", includeBlankSpaces=True)
 
 
 FORMATS: dict[str, Callable[["Alignment", str], str]] = {
     ".json": _json,
+    ".jsonl": _cuts,
     ".csv": _csv,
     ".ctm": _ctm,
     ".srt": lambda alignment, _: as_srt(alignment),
@@ -159,6 +142,7 @@ def save(alignment: "Alignment", path: str | PathLike[str]) -> None:
     if path.suffix.lower() not in FORMATS:
         raise ValueError(
             f"{path.name} has no known suffix; "
-            "use .json, .csv, .ctm, .srt, .vtt or .TextGrid, or save a debugger as .png or .html"
+            "use .json, .jsonl, .csv, .ctm, .srt, .vtt or .TextGrid, or save a debugger as .png or "
+            ".html"
         )
     write_whole(path, FORMATS[path.suffix.lower()](alignment, path.stem).encode())

@@ -12,15 +12,16 @@ import regex
 
 from ..text.script import bare, ends_sentence
 from ..text.spelling import ABBREVIATIONS
-from ..text.vocabulary import WILDCARD, WORD_START
+from ..text.typed import without_delimiters
+from ..text.vocabulary import WILDCARD
 
 if TYPE_CHECKING:
     from ..alignment import Alignment
 
-_CUE_COLUMNS, _CUE_SECONDS, _CUE_PAUSE = 42, 6.0, 0.8  # A Chinese character fills two columns.
-# What a place is worth for cutting a cue that is too long, in columns of distance from the best.
-_AT_COMMA, _PER_SECOND_OF_PAUSE, _AT_SPACE, _NEVER = 14, 20, 2, 1000
-_BEFORE_JOINING_WORD, _AFTER_LEANING_WORD = 5, 10
+_CUE_COLUMNS = 42  # The usual limit of a subtitle's line. A Chinese character fills two.
+_CUE_SECONDS = 6.0  # And the usual limit of its time on screen.
+_CUE_PAUSE = 0.8  # Seconds. A cue would linger over a longer silence.
+_BREAK_COLUMNS = 6  # What a cue gives up to end at a natural break: about a word.
 _JOINING = re.compile(
     "and|but|or|so|that|which|who|where|when|while|because|if|to|in|on|at|for|with|from|by",
     re.IGNORECASE,
@@ -66,11 +67,17 @@ def cues(alignment: "Alignment") -> list[tuple[float, float, str]]:
 
 def _phrases(alignment: "Alignment") -> Iterator[_Phrase]:
     seconds, words, vocabulary = frame_seconds(alignment), alignment.words, alignment.vocabulary
-    gaps = (
-        "\ufeff" + WORD_START + ("" if "|" in vocabulary.alphabet or vocabulary.one_by_one else "|")
-    )
-    text = alignment.transcript.text.translate(dict.fromkeys(map(ord, gaps), " "))
+    text = without_delimiters(alignment.transcript.text, vocabulary)
     edges = alignment.transcript.words.tolist()
+    # A tag or an ignored word that was not heard stays, with the spoken word beside it.
+    unread = {i for passage in alignment.transcript.passages for i in passage.reference}
+    first_parts = alignment.transcript.word_parts[:, 0].tolist()
+    kept = [
+        n
+        for n, word in enumerate(words)
+        if word.spoken or first_parts[n] in unread or not word.text.strip(WILDCARD)
+    ]
+    words, edges = tuple(words[n] for n in kept), [edges[n] for n in kept]
     shown = [
         word.spoken and not (word.heard is not None and not word.text.strip(WILDCARD))
         for word in words
@@ -131,7 +138,7 @@ def _fitted(phrases: list[_Phrase]) -> Iterator[list[_Phrase]]:
             if ways and (width > _CUE_COLUMNS or lasts > _CUE_SECONDS):
                 break
             unused = max(0, _CUE_COLUMNS - width)
-            cost = _CUE_COLUMNS / 2 + unused**2 / _CUE_COLUMNS - breaks[start]
+            cost = _CUE_COLUMNS / 2 + _BREAK_COLUMNS + unused**2 / _CUE_COLUMNS - breaks[start]
             ways.append((cheapest[start][0] + cost, start))
         cheapest.append(min(ways))
     ends = [len(phrases)]
@@ -141,16 +148,18 @@ def _fitted(phrases: list[_Phrase]) -> Iterator[list[_Phrase]]:
 
 
 def _worth_as_break(before: _Phrase, after: _Phrase) -> float:
+    """Say how good a place is for ending a cue, in columns that the cue may fall short for it."""
     word = before.text.strip()
     if before.abbreviated or after.start < before.end or word.endswith(_THAI_LEADING_VOWELS):
-        return -_NEVER
-    worth = _PER_SECOND_OF_PAUSE * min(after.start - before.end, _CUE_PAUSE / 2)
-    worth += _AT_SPACE if before.text.endswith(" ") else 0
+        return -(_CUE_COLUMNS**2)
+    signs = min((after.start - before.end) / _CUE_PAUSE, 1) + before.text.endswith(" ")
     if not word.endswith(bare(word)[-1:]):
-        return worth + _AT_COMMA
-    if _LEANING.fullmatch(word):
-        return worth - _AFTER_LEANING_WORD
-    return worth + (_BEFORE_JOINING_WORD if _JOINING.fullmatch(after.text.strip()) else 0)
+        signs += 2
+    elif _LEANING.fullmatch(word):
+        signs -= 2
+    elif _JOINING.fullmatch(after.text.strip()):
+        signs += 1
+    return _BREAK_COLUMNS * signs
 
 
 def _times(start: float, end: float, decimal: str) -> str:

@@ -1,113 +1,108 @@
 """Parts as labels. Where a text has several spellings, the model's own is taken."""
 
-import unicodedata
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import lru_cache
 
 from rapidfuzz.distance import Levenshtein
 
-from .script import is_unspaced
-from .spelling import Part
-from .vocabulary import SPECIAL, Unit, Vocabulary, run_together
+from .hypothesis import Hypothesis
+from .script import differ_only_in_case, is_unspaced, run_together
+from .spelling import UNSPELLED, Part
+from .vocabulary import SPECIAL, Vocabulary
 
 
 def with_labels(
-    parts: Sequence[Part], vocabulary: Vocabulary, heard: Sequence[Unit], labels: Sequence[int]
+    text: str, parts: Sequence[Part], hypothesis: Hypothesis, one_case: bool
 ) -> list[Part]:
-    """Give each part its labels. `heard` holds the units of `labels`, the model's reading."""
-    keys = [unicodedata.normalize("NFC", part.key) for part in parts]
-    optional = _optional_delimiters(keys, vocabulary)
-    has_choice = vocabulary.has_long_tokens or (any(optional) and vocabulary.delimiter in labels)
-    partners = _partners(keys, heard) if has_choice else {}
-    own = _own_labels(keys, partners, heard, labels)
+    """Give each part its labels, and the delimiter before it."""
+    vocabulary, texts = hypothesis.vocabulary, hypothesis.texts
+    letters = [part.letters for part in parts]
+    partners = _partners(letters, texts)
+    for i, j in partners.items() if one_case else ():
+        # Case is not a matter of single letters: in Turkish, I is the capital of a dotless i.
+        typed = text[parts[i].start : parts[i].stop]
+        if not (typed + texts[j]).isascii() and differ_only_in_case(typed, texts[j]):
+            letters[i] = texts[j]
+    own = _own_labels(letters, partners, hypothesis) if vocabulary.has_long_tokens else {}
     # A word that the model spells in a way of its own is likely to be spelled so elsewhere.
-    usual = {keys[i]: found for i, found in own.items() if not is_unspaced(keys[i])}
-    spell = cache(partial(_spell, vocabulary))
+    usual = {letters[i]: labels for i, labels in own.items() if not is_unspaced(letters[i])}
 
-    def heard_delimiter(i: int) -> bool:
-        j = partners.get(i, partners.get(i - 1, -2) + 1)
-        return 0 < j < len(heard) and labels[heard[j].first - 1] == vocabulary.delimiter
+    def gap(i: int) -> tuple[int, ...]:
+        if vocabulary.one_by_one == "bars":
+            return ()  # The delimiters are parts themselves.
+        if not (vocabulary.one_by_one or run_together(letters[i - 1], letters[i])):
+            return vocabulary.gap
+        # No typed space says whether the model puts a delimiter here.
+        return hypothesis.gap_before(partners.get(i, partners.get(i - 1, -1) + 1))
 
     result = []
-    for i, (start, end, key, role, *_) in enumerate(parts):
-        found = None
-        if role in ("spelled", "guessed"):
-            found = own[i] if i in own else usual.get(keys[i]) or spell(key)
-            role = "unchecked" if found is None else role
-        delimited = heard_delimiter(i) if optional[i] else True
-        found = (vocabulary.wildcard,) if found is None else found
-        result.append(Part(start, end, keys[i], role, found, delimited))
+    for i, (start, stop, _, role, _, _, optional, *_) in enumerate(parts):
+        labels: tuple[int, ...] = ()
+        if role not in UNSPELLED:
+            labels = own[i] if i in own else usual.get(letters[i]) or _spell(vocabulary, letters[i])
+            role = role if labels or i in own else "unchecked"
+        result.append(Part(start, stop, letters[i], role, labels, gap(i), optional))
     return result
 
 
-def _optional_delimiters(keys: list[str], vocabulary: Vocabulary) -> list[bool]:
-    """For each part, whether the model is free to put a delimiter before it or not."""
-    if vocabulary.one_by_one:
-        return [vocabulary.one_by_one == "spaces"] * len(keys)
-    return list(map(run_together, ["", *keys], keys))
-
-
-def _partners(keys: list[str], heard: Sequence[Unit]) -> dict[int, int]:
-    """For each part, the heard unit in its place, if there is one."""
-    changes = Levenshtein.opcodes(keys, [unit.text for unit in heard], score_hint=64)
-    return {
-        i: j
-        for change in changes
-        for i, j in zip(
-            range(change.src_start, change.src_end),
-            range(change.dest_start, change.dest_end),
-            strict=False,
-        )
-    }
+def _partners(reference: list[str], hypothesis: list[str]) -> dict[int, int]:
+    """Map each word of the reference to the word of the hypothesis in its place, if it has one."""
+    partners: dict[int, int] = {}
+    for block in Levenshtein.opcodes(reference, hypothesis, score_hint=1):
+        sides = range(block.src_start, block.src_end), range(block.dest_start, block.dest_end)
+        partners.update(zip(*sides, strict=False))
+    return partners
 
 
 def _own_labels(
-    keys: list[str], partners: dict[int, int], heard: Sequence[Unit], labels: Sequence[int]
+    letters: list[str], partners: dict[int, int], hypothesis: Hypothesis
 ) -> dict[int, tuple[int, ...]]:
-    """The model's labels for each part that it read. One token may spell several characters."""
-    own = {}
+    """Return the model's labels for each part that it read. A token may spell several parts."""
+    own, words = {}, hypothesis.words
     for i, j in partners.items():
-        if j and heard[j].first < heard[j - 1].last:
+        if hypothesis.shares_token(j):
             continue
         count = 1
-        while j + count < len(heard) and heard[j + count].first < heard[j + count - 1].last:
+        while hypothesis.shares_token(j + count):
             count += 1
-        if keys[i : i + count] == [unit.text for unit in heard[j : j + count]]:
-            own[i] = tuple(labels[heard[j].first : heard[j + count - 1].last])
+        if letters[i : i + count] == hypothesis.texts[j : j + count]:
+            own[i] = tuple(hypothesis.labels[words[j].start : words[j + count - 1].stop])
             own.update(dict.fromkeys(range(i + 1, i + count), ()))
     return own
 
 
-def _spell(vocabulary: Vocabulary, key: str) -> tuple[int, ...] | None:
-    if vocabulary.one_by_one == "bars" and key == "|" and vocabulary.delimiter is not None:
-        return (vocabulary.delimiter,)
-    if key in vocabulary.ids and (vocabulary.one_by_one or SPECIAL.fullmatch(key)):
-        return (vocabulary.ids[key],)
+@lru_cache(maxsize=2**16)
+def _spell(vocabulary: Vocabulary, word: str) -> tuple[int, ...]:
+    if vocabulary.one_by_one == "bars" and word == "|":
+        return vocabulary.gap
+    if word in vocabulary.ids and (vocabulary.one_by_one or SPECIAL.fullmatch(word)):
+        return (vocabulary.ids[word],)
+    marked = f"{word} " if vocabulary.style == "subword-nmt" else f" {word}"
     if not vocabulary.subwords:
-        ways = [key]
-    elif is_unspaced(key):
-        ways = [key, f" {key}"]
+        ways = [word]
+    elif is_unspaced(word):
+        ways = [word, marked]
     else:
-        ways = [f" {key}"] if key.isalnum() else [f" {key}", key]
-    return next(filter(None, (fewest_pieces(way.encode(), vocabulary) for way in ways)), None)
+        ways = [marked] if word.isalnum() else [marked, word]
+    return next(filter(None, (_fewest_pieces(way.encode(), vocabulary) for way in ways)), ())
 
 
-def fewest_pieces(text: bytes, vocabulary: Vocabulary) -> tuple[int, ...]:
-    """The fewest labels that spell some text, or none if no labels do."""
+def _fewest_pieces(text: bytes, vocabulary: Vocabulary) -> tuple[int, ...]:
+    """Return the fewest labels that spell some text, or none if no labels do."""
     pieces = vocabulary.pieces
     # For each place that pieces reach: their number, and where the last one starts.
     reached = {0: (0, 0)}
-    for end in range(1, len(text) + 1):
+    for stop in range(1, len(text) + 1):
         ways = [
             (reached[start][0] + 1, start)
-            for start in range(max(0, end - vocabulary.longest_piece), end)
-            if start in reached and text[start:end] in pieces
+            for start in range(max(0, stop - vocabulary.longest_piece), stop)
+            if start in reached and text[start:stop] in pieces
         ]
         if ways:
-            reached[end] = min(ways)
-    labels, end = [], len(text) if len(text) in reached else 0
-    while end:
-        start = reached[end][1]
-        labels.append(pieces[text[start:end]])
-        end = start
+            reached[stop] = min(ways)
+    labels, stop = [], len(text) if len(text) in reached else 0
+    while stop:
+        start = reached[stop][1]
+        labels.append(pieces[text[start:stop]])
+        stop = start
     return tuple(reversed(labels))

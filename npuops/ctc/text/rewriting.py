@@ -7,16 +7,17 @@ from typing import Literal, NamedTuple
 
 import regex
 
-from .script import ends_sentence, is_unspaced
+from .script import ends_sentence, is_unspaced, lower, run_together, upper
 from .spelling import Part
-from .vocabulary import run_together
+from .vocabulary import Word
 
 # Whether new words go with those before them, with those after, or are a sentence of their own.
 Leaning = Literal["left", "right", "alone"]
 
 _PAIRS = dict(zip("\"'*_“‘«‹„([{「『（《〈【", "\"'*_”’»›“)]}」』）》〉】", strict=True))
-_CLOSERS = frozenset(_PAIRS.values())
-_PAUSE_MARKS = regex.compile(r"[,;:，、；：]")
+_MARK = regex.compile(r"<[^<>]+>|\*+|_+|\s+|.")  # A tag of markup is one mark.
+_OPENER = regex.compile(r"[\p{Ps}\p{Pi}]|<\w")
+_PAUSE = regex.compile(r"[,;:，、；：—–]")
 _CLOSING = regex.compile(r"[,.;:!?)]|'(?:s|t|d|m|ll|re|ve)?$", regex.IGNORECASE)
 _QUOTED_CRY = regex.compile(r"[?!][\"'”’»]")  # As before "said he".
 _HYPHENS = ("-", "‐", "‑", "/")
@@ -34,18 +35,22 @@ class Change(NamedTuple):
 
 
 class _Gap(NamedTuple):
-    """What stands between two words: the first one's punctuation, space, and the second one's."""
+    """What stands between two words: the first one's marks, space, and the second one's marks."""
 
-    closing: str
+    closing: list[str]
     space: str
-    opening: str
+    opening: list[str]
 
 
 def _gap(text: str) -> _Gap:
-    if spaced := regex.fullmatch(r"(\S*)(\s(?:.*\s)?)(\S*)", text, regex.DOTALL):
-        return _Gap(*spaced.groups())
-    opening = regex.search(r"[\p{Ps}\p{Pi}]*\Z", text)[0]
-    return _Gap(text.removesuffix(opening), "", opening)
+    marks = _MARK.findall(text)
+    spaces = [n for n, mark in enumerate(marks) if mark.isspace()]
+    start = stop = len(marks)
+    if spaces:
+        start, stop = spaces[0], spaces[-1] + 1
+    while not spaces and start and _OPENER.match(marks[start - 1]):
+        start = stop = start - 1
+    return _Gap(marks[:start], "".join(marks[start:stop]), marks[stop:])
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,15 +58,15 @@ class Rewriter:
     """Changes a text in the style in which it was typed."""
 
     text: str
-    parts: Sequence[Part]  # The written ones.
+    parts: Sequence[Part]
     one_case: bool  # Whether the model's words say nothing about capitals.
 
     def _typed(self, index: int) -> str:
-        return self.text[self.parts[index].start : self.parts[index].end]
+        return self.text[self.parts[index].start : self.parts[index].stop]
 
     def _edges_before(self, index: int) -> tuple[int, int]:
         """The characters between a part and the one before it."""
-        start = self.parts[index - 1].end if index else 0
+        start = self.parts[index - 1].stop if index else 0
         return start, self.parts[index].start if index < len(self.parts) else len(self.text)
 
     def _before(self, index: int) -> str:
@@ -70,6 +75,8 @@ class Rewriter:
     def _starts_sentence(self, index: int) -> bool:
         if index == 0:
             return True
+        if not self.parts[index - 1].spoken and self.parts[index - 1].optional is not None:
+            return self._starts_sentence(index - 1)
         stopped = ends_sentence(self._typed(index - 1)[-1:] + self._before(index))
         following = self._typed(index)[:1] if index < len(self.parts) else ""
         goes_on = _QUOTED_CRY.search(self._before(index)) and following.islower()
@@ -82,8 +89,10 @@ class Rewriter:
         for i, part in enumerate(self.parts):
             if part.role == "spelled" and self._before(i) == " ":
                 typed = self._typed(i)
-                if typed.casefold() == part.key.casefold() or not typed.isascii():
-                    spellings[part.key] = max(typed, spellings.get(part.key, ""))  # Small wins.
+                if typed.casefold() == part.letters.casefold() or not typed.isascii():
+                    spellings[part.letters] = max(
+                        typed, spellings.get(part.letters, "")
+                    )  # Small wins.
         return spellings
 
     @cached_property
@@ -99,36 +108,52 @@ class Rewriter:
         capitals = any(word[0].isupper() for word in cased)
         return "sentence" if capitals or ends_sentence(self.text) else "lower"
 
-    def _styled(self, words: Sequence[tuple[str, bool]], capital: bool) -> str:
-        """The model's words, each with whether a space comes before it, in the text's style."""
-        text = ""
-        for word, spaced in words:
+    @cached_property
+    def _is_turkish(self) -> bool:
+        return not {"İ", "ı"}.isdisjoint(self.text + "".join(part.letters for part in self.parts))
+
+    def _styled(self, words: Sequence[Word], capital: bool) -> str:
+        """Return some of the model's words in the text's style."""
+        text, turkish = "", self._is_turkish
+        for word, _, _, spaced in words:
             if self.one_case and self._style == "upper":
-                word = word.upper() if self.parts else word
-            elif self.one_case and not word.startswith(("<", "[")):
-                word = self._own_spellings.get(word, word.lower())
+                word = upper(word, turkish) if self.parts else word
+            elif self.one_case:
+                word = self._own_spellings.get(word, lower(word, turkish))
                 pronoun = self._style == "sentence" and _PRONOUN.fullmatch(word)
                 if pronoun or self._style == "title" or (capital and not text):
-                    word = _capitalised(word)
+                    word = upper(word[:1], turkish) + word[1:]
             gap = " " if spaced and text and not run_together(text[-1], word) else ""
             text += gap + word
         curly = self.one_case and "’" in self.text and "'" not in self.text
         return text.replace("'", "’") if curly else text
 
-    def replace(self, first: int, last: int, words: Sequence[tuple[str, bool]]) -> Change:
+    def replace(self, first: int, last: int, words: Sequence[Word]) -> Change:
         """Put other words in the place of some parts."""
         old, starts = self._typed(first), self._starts_sentence(first)
         starts_line = "\n" in self._before(first)
         named = not (old.isupper() or _PRONOUN.fullmatch(old))
         capital = old[:1].isupper() and (starts or starts_line or named)
-        start, end = self.parts[first].start, self.parts[last - 1].end
-        # Quotes and brackets that open or close among the old words still have their other half.
-        inner = _unpaired("".join(self._before(i) for i in range(first + 1, last)))
-        opening = "".join(mark for mark in inner if mark in _PAIRS and mark not in _CLOSERS)
-        closing = "".join(mark for mark in inner if mark not in opening)
-        return Change(start, end, opening + self._styled(words, capital) + closing)
+        start, end = self.parts[first].start, self.parts[last - 1].stop
+        opening, closing = self._unpaired(first, last, [], [])
+        return Change(start, end, "".join([*opening, self._styled(words, capital), *closing]))
 
-    def insert(self, index: int, words: Sequence[tuple[str, bool]], leaning: Leaning) -> Change:
+    def _unpaired(
+        self, first: int, last: int, before: list[str], after: list[str]
+    ) -> tuple[list[str], list[str]]:
+        """Return the quotes, brackets and tags of some parts whose other halves lie outside."""
+        inner = [_gap(self._before(i)) for i in range(first + 1, last)]
+        opened, closed = list[str](), list[str]()
+        for gap in [_Gap([], "", before), *inner, _Gap(after, "", [])]:
+            for mark in gap.closing:
+                if opened and _closer(opened[-1]) == mark:
+                    opened.pop()
+                elif mark[0] in _PAIRS.values() or len(mark) > 1:
+                    closed.append(mark)
+            opened += filter(_closer, gap.opening)
+        return opened, closed
+
+    def insert(self, index: int, words: Sequence[Word], leaning: Leaning) -> Change:
         """Put words before a part, or after the last one."""
         start, end = self._edges_before(index)
         between, at_end = self.text[start:end], index == len(self.parts)
@@ -143,7 +168,7 @@ class Rewriter:
         unstarted = starts and following[:1].islower()
         if leaning == "alone" and starts and not unstarted and ends_sentence(self.text):
             return self._sentence(index, words)
-        leans_left = (leaning != "right" and not unstarted) or _CLOSING.match(words[0][0])
+        leans_left = (leaning != "right" and not unstarted) or _CLOSING.match(words[0].text)
         if at_end or (index and leans_left):
             new = self._styled(words, capital=False)
             hyphen = between if between in _HYPHENS else None
@@ -161,13 +186,14 @@ class Rewriter:
         if not self.one_case or part.role != "spelled" or _PRONOUN.fullmatch(typed):
             return False
         return (
-            typed == typed.capitalize() and not self._own_spellings.get(part.key, "")[:1].isupper()
+            typed == typed.capitalize()
+            and not self._own_spellings.get(part.letters, "")[:1].isupper()
         )
 
     def _space(self, left: str, right: str) -> str:
         return "" if run_together(left[-1:], right[:1]) or _CLOSING.match(right) else " "
 
-    def _sentence(self, index: int, words: Sequence[tuple[str, bool]]) -> Change:
+    def _sentence(self, index: int, words: Sequence[Word]) -> Change:
         start, end = self._edges_before(index)
         new, gap = self._styled(words, capital=True), _gap(self.text[start:end])
         if not ends_sentence(new[-1]):
@@ -179,32 +205,33 @@ class Rewriter:
         if index == 0:
             at = int(self.text.startswith("\ufeff"))
             return Change(at, at, new + space)
-        return Change(start + len(gap.closing), start + len(gap.closing), space + new)
+        start += len("".join(gap.closing))
+        return Change(start, start, space + new)
 
     def delete(self, first: int, last: int) -> Change:
         """Take some parts out, and make one gap of the two around them."""
         start, end = self._edges_before(first)[0], self._edges_before(last)[1]
         left, right = self._gaps_around(first, last)
-        # Quotes and brackets go with the words if both halves are theirs.
-        inner = "".join(self._before(i) for i in range(first + 1, last))
-        unpaired = _unpaired(left.opening + inner + right.closing)
-        opening = "".join(mark for mark in left.opening if mark in unpaired or mark not in _PAIRS)
-        closers = "".join(mark for mark in unpaired if mark in _CLOSERS and mark not in opening)
-        own = "".join(mark for mark in right.closing if mark in closers or mark not in _CLOSERS)
+        # The words take their own marks with them, but for pauses and for halves of a pair.
+        opening, closers = self._unpaired(first, last, left.opening, right.closing)
+        opening = [mark for mark in left.opening if mark in "¿¡—–"] + opening
+        pauses = [mark for mark in right.closing if _PAUSE.match(mark) or ends_sentence(mark)]
+        own = [mark for mark in closers if mark not in right.closing]
+        own += [mark for mark in right.closing if mark in closers or mark in pauses]
 
         at_end, heads_line = last == len(self.parts), "\n" in left.space
         heads_sentence = self._starts_sentence(first)
         if heads_sentence or (heads_line and (at_end or "\n" in right.space)):
             closing = left.closing + closers  # The words' own comma or full stop goes with them.
-        elif at_end or (left.closing and ends_sentence(own)):
-            closing = _PAUSE_MARKS.sub("", left.closing).rstrip("—–") + own
+        elif at_end or (left.closing and any(map(ends_sentence, pauses))):
+            closing = [mark for mark in left.closing if not _PAUSE.match(mark)] + own
         else:
-            closing = left.closing + (closers if _PAUSE_MARKS.search(left.closing) else own)
+            closing = left.closing + (closers if any(map(_PAUSE.match, left.closing)) else own)
         if at_end:
-            return Change(start, end, closing + right.space + right.opening)
+            return Change(start, end, "".join([*closing, right.space, *right.opening]))
 
-        space = left.space if first == 0 else self._space_between(first, last, left, right, closing)
-        text = closing + space + opening + right.opening
+        space = self._space_between(first, last, left, right, closing) if first else left.space
+        text = "".join([*closing, space, *opening, *right.opening])
         if self.one_case and (heads_sentence or heads_line) and self._typed(first)[:1].isupper():
             return Change(start, end + 1, text + self.text[end].upper())
         return Change(start, end, text)
@@ -215,37 +242,33 @@ class Rewriter:
         left, right = _gap(before), _gap(after)
         if first == 0 and not left.space:
             marks = before.lstrip("\ufeff")
-            left = _Gap("", before.removesuffix(marks), marks)
+            left = _Gap([], before.removesuffix(marks), _MARK.findall(marks))
         elif before in _HYPHENS:
-            left = _Gap("", before if after in _HYPHENS else "", "")
+            left = _Gap([], before if after in _HYPHENS else "", [])
         if last == len(self.parts) and not right.space:
-            right = _Gap(after, "", "")
+            right = _Gap(_MARK.findall(after), "", [])
         elif after in _HYPHENS:
-            right = _Gap("", "", "")
+            right = _Gap([], "", [])
         return left, right
 
-    def _space_between(self, first: int, last: int, left: _Gap, right: _Gap, closing: str) -> str:
+    def _space_between(
+        self, first: int, last: int, left: _Gap, right: _Gap, closing: list[str]
+    ) -> str:
         """The wider of two spaces stays: a line end before a dash, and that before a blank."""
         spaces = left.space, right.space
         wider = max(spaces, key=lambda space: (space.count("\n"), len(space.strip()), bool(space)))
         if all(spaces) or "\n" in wider:
             return wider
-        tight = closing.endswith(("—", "–")) or not self._space(
-            self._typed(first - 1), self._typed(last)
+        after_dash = closing[-1:] in (["—"], ["–"])
+        return (
+            wider
+            if self._space(self._typed(first - 1), self._typed(last)) and not after_dash
+            else ""
         )
-        return "" if tight else wider
 
 
-def _capitalised(word: str) -> str:
-    return word[:1].upper() + word[1:]
-
-
-def _unpaired(punctuation: str) -> str:
-    """The quotes and brackets whose other half is not in the same punctuation."""
-    open_marks: list[str] = []
-    for mark in regex.findall(r"\*+|_+|.", punctuation):
-        if open_marks and _PAIRS.get(open_marks[-1][0]) == mark[0]:
-            open_marks.pop()
-        elif mark[0] in _PAIRS or mark[0] in _CLOSERS:
-            open_marks.append(mark)
-    return "".join(open_marks)
+def _closer(mark: str) -> str:
+    """Return what closes a quote, a bracket or a tag, or nothing for any other mark."""
+    if tag := regex.match(r"<(\w+)", mark):
+        return f"</{tag[1]}>"
+    return _PAIRS.get(mark[0], "") * len(mark)

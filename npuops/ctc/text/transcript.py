@@ -1,143 +1,172 @@
 """A transcript, given as text, tokens or ids, as labels and words."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._util.batches import as_labels
+from ..._util.batches import as_labels, whole_numbers
 from ..._util.dtypes import INT64, Array
-from ...ops.ctc_batch import whole_numbers
-from ..decode import collapse, shortfall
+from ..._util.report import shortened
+from .hypothesis import Hypothesis
 from .pieces import with_labels
-from .script import is_unspaced
-from .spelling import OPEN_ROLES, Part, Speller
-from .typed import Stretch, typed_one_by_one, words_and_parts
-from .vocabulary import WILDCARD, Unit, Vocabulary, joined
+from .script import bare, is_unspaced
+from .spelling import UNSPELLED, Part, Speller, said_as
+from .typed import Extent, typed_one_by_one, words_and_parts
+from .vocabulary import WILDCARD, Vocabulary, joined
+from .word_breaks import with_word_breaks
 
-_MOST_QUOTED = 30
+_PHONEMES = 0.25  # Of tokens, the share with several letters. ARPAbet has more; digraphs are rarer.
+
+
+class Difference(NamedTuple):
+    """Some parts of the reference, and the hypothesis words in their place. One may be empty."""
+
+    reference: range
+    hypothesis: range
+
+    def contains(self, other: "Difference") -> bool:
+        """Whether another difference lies within this one, on both sides."""
+        return all(
+            a.start <= b.start and b.stop <= a.stop for a, b in zip(self, other, strict=True)
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Transcript:
-    """The labels to align, and how they came about."""
+    """The reference text, cut into parts, and how it has been fitted to the hypothesis."""
 
     text: str
-    vocabulary: Vocabulary
-    labels: Array
+    hypothesis: Hypothesis
     parts: Sequence[Part]
-    ranges: Array  # Each part's first label and the one after its last, (parts, 2).
-    words: Array  # Each written word's start and end in the text, (words, 2).
-    heard: Sequence[Unit]  # The model's own reading, to which the text was fitted.
-    one_case: bool = False  # Whether that reading says nothing about capitals.
-    set_aside: tuple[str, ...] = ()  # Punctuation that the vocabulary lacks.
+    words: Array  # Each written word's start and stop in the text, (words, 2).
+    ends: tuple[tuple[int, ...], tuple[int, ...]]  # The delimiters before and after all words.
+    ignored: frozenset[int] = frozenset()  # The hypothesis words that are tags, or to be ignored.
+    one_case: bool = False  # Whether the hypothesis says nothing about capitals.
     notes: tuple[str, ...] = ()
+    passages: Sequence[Difference] = ()  # Text that nobody read, and speech that has no text.
+    absorbed: Sequence[Difference] = ()  # Ignored words that only the speech has.
 
-    @cached_property
-    def written(self) -> list[int]:
-        """The numbers of the parts that are in the text."""
-        return [i for i, part in enumerate(self.parts) if part.role != "untranscribed"]
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """The token of each class."""
+        return self.hypothesis.vocabulary
 
     @cached_property
     def word_parts(self) -> Array:
-        """Each word's first part and the one after its last, among the written ones."""
-        return _parts_within(self.words, [self.parts[i] for i in self.written])
+        """Each written word's range of parts, (words, 2)."""
+        return _parts_within(self.words, self.parts)
 
     def word_at(self, offset: int) -> int:
-        """The number of the word that holds a character of the text, or else of the next word."""
+        """Return the number of the word that holds a character, or else of the next word."""
         return int(self.words[:, 1].searchsorted(offset, "right"))
 
-    def with_parts(self, parts: Sequence[Part], frames: int, ends: Sequence[int]) -> "Transcript":
-        """With other parts. `ends` holds the first and the last label that the model emits."""
-        labels, ranges = assembled(parts, self.vocabulary)
-        delimiter, notes = (
-            self.vocabulary.delimiter,
-            [n for n in self.notes if "delimiter" not in n],
-        )
-        if delimiter is not None and labels:
-            # No text shows a delimiter at either end, yet some models emit one there.
-            typed = self.text.strip() if self.vocabulary.token(delimiter) == "|" else ""
-            absorbing = [
-                part.role in ("wildcard", "untranscribed") for part in parts if part.spoken
-            ]
-            lead = (delimiter in ends[:1] or typed.startswith("|")) and not absorbing[0]
-            final = (delimiter in ends[-1:] or typed.endswith("|")) and not absorbing[-1]
-            longer = [*([delimiter] if lead else []), *labels, *([delimiter] if final else [])]
-            if (lead or final) and not shortfall(np.array(longer), frames):
-                labels, ranges = longer, ranges + int(lead)
-                which = "leading and a final" if lead and final else "leading" if lead else "final"
-                notes.append(f"A {which} word delimiter is used, as the model emits it.")
-        return replace(
-            self, labels=np.array(labels, INT64), parts=parts, ranges=ranges, notes=tuple(notes)
-        )
+    @cached_property
+    def _spelling(self) -> tuple[Array, Array]:
+        labels, ranges = self.spell(range(len(self.parts)), self.passages)
+        return np.array(labels, INT64), np.array(ranges, INT64).reshape(-1, 2)
 
+    @property
+    def labels(self) -> Array:
+        """The labels to align: the reference's, and the hypothesis's where it has none."""
+        return self._spelling[0]
 
-def assembled(parts: Sequence[Part], vocabulary: Vocabulary) -> tuple[list[int], Array]:
-    """The labels of some parts, with delimiters between them, and each part's range of those.
+    @property
+    def ranges(self) -> Array:
+        """Each part's range of those labels, (parts, 2)."""
+        return self._spelling[1]
 
-    Wildcards in a row are one label, and an unread part has none.
-    """
-    delimiter = None if vocabulary.one_by_one == "bars" else vocabulary.delimiter
-    labels: list[int] = []
-    edges: list[int] = []
-    first, previous = 0, None
-    for _, _, _, role, own, delimited, spoken in parts:
-        if not spoken:
-            edges += len(labels), len(labels)
-            continue
-        if own and not (role in OPEN_ROLES and previous in OPEN_ROLES):
-            # A typed * also absorbs the delimiter after it, and so may stand for no speech.
-            if delimited and delimiter is not None and previous not in (None, "wildcard"):
-                labels.append(delimiter)
-            first = len(labels)
-            labels += own
-        edges += first, len(labels)
-        previous = role
-    return labels, np.array(edges, INT64).reshape(-1, 2)
+    def spell(
+        self, window: range, changes: Iterable[Difference]
+    ) -> tuple[list[int], list[tuple[int, int]]]:
+        """Return the labels of some parts with some changes made, and each part's range of them."""
+        hypothesis, labels, ranges = self.hypothesis, list[int](), list[tuple[int, int]]()
+        gap: tuple[int, ...] | None = () if window.start else self.ends[0]
+        for part, heard in self._in_order(window, changes):
+            start = len(labels)
+            if heard:  # The delimiters around the model's words are the model's too.
+                labels += hypothesis.gap_before(heard.start) if labels or not heard.start else ()
+                start, gap = len(labels), hypothesis.gap_before(heard.stop)
+                labels += hypothesis.labels_of(heard)
+            elif part and part.labels:
+                labels += part.gap if gap is None else gap
+                start, gap = len(labels), None
+                labels += part.labels
+            elif part and part.role not in UNSPELLED and ranges:
+                start = ranges[-1][0]  # It shares a token with the part before.
+            if part or not heard:
+                ranges.append((start, len(labels)))
+        if labels and window.stop == len(self.parts):
+            labels += self.ends[1] if gap is None else gap
+        return labels, ranges
 
+    def _in_order(
+        self, window: range, changes: Iterable[Difference]
+    ) -> Iterator[tuple[Part | None, range | None]]:
+        """Yield each part or insertion with the hypothesis words that stand for it, if any do.
 
-def spelled_labels(parts: Sequence[Part], vocabulary: Vocabulary) -> list[int]:
-    """The labels of some parts, less the wildcards."""
-    return [label for label in assembled(parts, vocabulary)[0] if label != vocabulary.wildcard]
+        A part that is left out comes as (None, None).
+        """
+        inserted, removed = dict[int, list[range]](), set[int]()
+        for reference, heard in (*changes, *self.absorbed):
+            inside = window.start < reference.start < window.stop
+            if inside or (
+                reference.start in (0, len(self.parts))
+                and reference.start in (window.start, window.stop)
+            ):
+                removed.update(reference)
+                inserted.setdefault(reference.start, []).extend([heard] if heard else [])
+        for i in range(window.start, window.stop + 1):
+            if i in inserted:
+                yield from ((None, heard) for heard in sorted(inserted[i], key=min))
+            if i in window:
+                part = self.parts[i]
+                if i in removed or (part.optional is not None and not part.spoken):
+                    yield None, None
+                else:
+                    yield part, part.heard if part.role in UNSPELLED else None
 
 
 def read_transcript(
-    transcript: Any, vocabulary: Vocabulary, best: Array, spoken: Mapping[str, str] | None = None
+    transcript: Any,
+    vocabulary: Vocabulary,
+    best: Array,
+    spoken: Mapping[str, str] | None = None,
+    ignore: Iterable[str] | None = None,
 ) -> Transcript:
-    """Text is fitted to the model, whose likeliest classes are `best`. Labels stay as given."""
-    heard = collapse(best, vocabulary.blank)
+    """Spell text for a model whose likeliest classes are `best`. Tokens and ids stay as given."""
     given = as_text_or_row(transcript)
     if isinstance(given, str):
-        return _from_text(given, vocabulary, heard, len(best), {} if spoken is None else spoken)
-    if given and isinstance(given[0], str):
-        return _from_labels(_token_labels(given, vocabulary, heard), vocabulary, heard)
-    labels, classes = np.array(given, INT64), len(vocabulary.tokens)
-    wrong = np.flatnonzero((labels < 0) | (labels >= classes) | (labels == vocabulary.blank))
-    if wrong.size:
-        raise ValueError(
-            f"label {wrong[0]} of the transcript is {labels[wrong[0]]}; use classes from 0 to "
-            f"{classes - 1} other than the blank, {vocabulary.blank}, and no padding"
-        )
-    return _from_labels(given, vocabulary, heard)
+        read = _from_text(given, vocabulary, best, {} if spoken is None else spoken)
+    else:
+        read = _from_labels(_labels_of(given, vocabulary, best), vocabulary, best)
+    return _with_ignored(read, () if ignore is None else ignore, optional=isinstance(given, str))
 
 
 def labels_for_loss(
     transcript: Any, vocabulary: Vocabulary, best: Array, ignore: Iterable[str] | None = None
 ) -> Array:
-    """A transcript's labels for the loss itself, which knows no wildcard."""
-    read = read_transcript(transcript, vocabulary, best, dict.fromkeys(ignore or (), ""))
-    if open_parts := [part.key for part in read.parts if part.role in OPEN_ROLES]:
+    """Return a transcript's labels for the loss itself, with optional words only if heard."""
+    read = read_transcript(transcript, vocabulary, best, ignore=ignore)
+    heard = set(read.hypothesis.texts)
+    parts = [
+        part._replace(
+            spoken=part.optional is None or part.role == "wildcard" or part.letters in heard
+        )
+        for part in read.parts
+    ]
+    if lacking := [part.letters for part in parts if part.role in UNSPELLED and part.spoken]:
         raise ValueError(
-            f"the vocabulary cannot spell {_quoted(open_parts)}, and the loss has no wildcard; "
+            f"the vocabulary cannot spell {quoted(lacking)}, and the loss has no wildcard; "
             "write such words as they are said"
         )
-    return read.labels
+    return replace(read, parts=parts).labels
 
 
 def as_text_or_row(transcript: Any) -> str | list[Any]:
-    """A transcript as text, a list of tokens or a list of ids."""
+    """Return a transcript as text, a list of tokens or a list of ids."""
     if isinstance(transcript, bytes):
         return transcript.decode()
     if isinstance(transcript, str):
@@ -154,64 +183,63 @@ def as_text_or_row(transcript: Any) -> str | list[Any]:
     return (given if given.dtype.kind == "U" else whole_numbers(given, "the transcript")).tolist()
 
 
-def _quoted(items: Sequence[str]) -> str:
-    distinct = list(dict.fromkeys(items))
-    more = ", ..." if len(distinct) > _MOST_QUOTED else ""
-    return ", ".join(repr(item[:40]) for item in distinct[:_MOST_QUOTED]) + more
+def quoted(items: Iterable[str]) -> str:
+    """List some texts for a message, each of them once."""
+    return shortened(", ".join(map(repr, dict.fromkeys(items))), 200)
 
 
-def _token_labels(tokens: list[str], vocabulary: Vocabulary, heard: list[int]) -> list[int]:
-    ids = {WILDCARD: vocabulary.wildcard, **vocabulary.ids}
-    if vocabulary.ids.get(WILDCARD) not in heard and not vocabulary.writes_stars:
-        ids[WILDCARD] = vocabulary.wildcard
-    if unknown := [token for token in tokens if token not in ids]:
-        raise ValueError(
-            f"the vocabulary has no label for {_quoted(unknown)}; "
-            "pass the model's tokens and vocab, or join words into one string"
-        )
-    return [ids[token] for token in tokens]
+def _labels_of(row: list[Any], vocabulary: Vocabulary, best: Array) -> list[int]:
+    if row and isinstance(row[0], str):
+        ids = dict(vocabulary.ids)
+        if not (vocabulary.writes_stars or ids.get(WILDCARD, -1) in best):
+            ids[WILDCARD] = vocabulary.wildcard
+        if unknown := [token for token in row if token not in ids]:
+            raise ValueError(
+                f"the vocabulary has no label for {quoted(unknown)}; "
+                "pass the model's tokens and vocab, or join words into one string"
+            )
+        return [ids[token] for token in row]
+    for position, label in enumerate(row):
+        if not 0 <= label < len(vocabulary.tokens) or label == vocabulary.blank:
+            raise ValueError(
+                f"label {position} of the transcript is {label}; use classes from 0 to "
+                f"{len(vocabulary.tokens) - 1} other than the blank, {vocabulary.blank}, "
+                "and no padding"
+            )
+    return row
 
 
-def _from_labels(labels: list[int], vocabulary: Vocabulary, heard: list[int]) -> Transcript:
-    """The transcript that labels spell. Phonemes, and letters without a delimiter, stand apart."""
-    if vocabulary.ids and not vocabulary.subwords:
-        tokens = [vocabulary.token(label) for label in labels if label != vocabulary.delimiter]
-        long = sum(token.isascii() and token[1:].isalnum() for token in tokens)
-        undelimited = vocabulary.delimiter is None and not any(map(is_unspaced, tokens))
-        if long > len(tokens) / 4 or undelimited:
-            barred = vocabulary.delimiter in labels
-            vocabulary = replace(vocabulary, one_by_one="bars" if barred else "spaces")
-    elif not vocabulary.ids:
-        vocabulary = replace(vocabulary, one_by_one="spaces")
-    units = vocabulary.units(labels)
-    parts: list[Part] = []
-    end = 0
-    for unit in units:
-        start = end + (unit.spaced and bool(parts))
-        end, own = start + len(unit.text), tuple(labels[unit.first : unit.last])
-        role: Any = "wildcard" if vocabulary.wildcard in own else "spelled"
-        parts.append(Part(start, end, unit.text, role, own, unit.spaced))
-    words: list[Stretch] = []
-    for before, part in zip([None, *parts], parts, strict=False):
-        if vocabulary.one_by_one != "bars":
-            words.append((part.start, part.end))
-        elif part.key != "|":
-            start = words.pop()[0] if before and before.key != "|" else part.start
-            words.append((start, part.end))
-    ranges = np.array([(unit.first, unit.last) for unit in units], INT64).reshape(-1, 2)
-    return Transcript(
-        joined(units),
-        vocabulary,
-        np.array(labels, INT64),
-        parts,
-        ranges,
-        np.array(words, INT64).reshape(-1, 2),
-        vocabulary.units(heard),
-    )
+def _from_labels(labels: list[int], vocabulary: Vocabulary, best: Array) -> Transcript:
+    """Read labels as text. Phonemes, and letters without a delimiter, are written apart."""
+    tokens = [vocabulary.token(label) for label in labels if label != vocabulary.delimiter]
+    long = sum(token.isascii() and token[1:].isalnum() for token in tokens)
+    undelimited = vocabulary.delimiter is None and not any(map(is_unspaced, tokens))
+    if not vocabulary.subwords and (undelimited or long > _PHONEMES * len(tokens)):
+        barred = vocabulary.delimiter in labels
+        vocabulary = replace(vocabulary, one_by_one="bars" if barred else "spaces")
+    spelled, parts, words = vocabulary.words(labels), list[Part](), list[Extent]()
+    stop = used = 0
+    for word in spelled:
+        start = stop + (word.spaced and bool(parts))
+        stop, gap = start + len(word.text), tuple(labels[used : word.start])
+        own, used = tuple(labels[max(used, word.start) : word.stop]), word.stop
+        if vocabulary.one_by_one == "bars" and parts and "|" not in (word.text, parts[-1].letters):
+            words[-1] = words[-1][0], stop
+        elif vocabulary.one_by_one != "bars" or word.text != "|":
+            words.append((start, stop))
+        if vocabulary.wildcard in own:
+            parts.append(Part(start, stop, WILDCARD, "wildcard", (), gap, optional=start))
+        else:
+            parts.append(Part(start, stop, word.text, "spelled", own, gap))
+    if labels and not parts:  # Nothing but delimiters.
+        parts, used = [Part(0, 0, "", labels=tuple(labels))], len(labels)
+    ends = parts[0].gap if parts else (), tuple(labels[used:])
+    hypothesis, extents = Hypothesis.decode(best, vocabulary), np.array(words, INT64).reshape(-1, 2)
+    return Transcript(joined(spelled), hypothesis, parts, extents, ends)
 
 
 def _from_text(
-    text: str, vocabulary: Vocabulary, heard: list[int], frames: int, spoken: Mapping[str, str]
+    text: str, vocabulary: Vocabulary, best: Array, spoken: Mapping[str, str]
 ) -> Transcript:
     if not vocabulary.ids:
         raise ValueError(
@@ -220,55 +248,76 @@ def _from_text(
     if typed_one_by_one(text, vocabulary):
         barred = "|" in text.strip("| \r\n") and vocabulary.delimiter is not None
         vocabulary = replace(vocabulary, one_by_one="bars" if barred else "spaces")
-    units = vocabulary.units(heard)
-    speller = Speller(vocabulary, units)
-    stretches, parts = words_and_parts(text, speller, spoken)
-    parts = with_labels(parts, vocabulary, units, heard)
-    _require_spellable(parts, list(speller.missing))
+    hypothesis = Hypothesis.decode(best, vocabulary)
+    speller = Speller.for_model(hypothesis)
+    extents, parts = words_and_parts(text, speller, hypothesis, spoken)
+    parts = with_labels(text, parts, hypothesis, speller.one_case)
+    _require_spellable([part for part in parts if part.optional is None], speller)
+    if not vocabulary.marks_words:
+        hypothesis = with_word_breaks(hypothesis, parts)
 
-    words = np.array(stretches, INT64).reshape(-1, 2)
+    # No text shows a delimiter at either end, yet some models emit one there.
+    gap, typed = vocabulary.gap, "" if vocabulary.for_print else text.strip()
+    lead = gap if hypothesis.gap_before(0) or typed.startswith("|") else ()
+    final = gap if hypothesis.gap_before(len(hypothesis.words)) or typed.endswith("|") else ()
+    words = np.array(extents, INT64).reshape(-1, 2)
     first, last = _parts_within(words, parts).T
     notes = []
-    if speller.simplified:
-        notes.append(
-            "Read without their marks, as the vocabulary lacks them: "
-            f"{_quoted(list(speller.simplified))}."
-        )
     if vocabulary.subwords:
         notes.append(
             "The text was cut into subwords here; pass ids or tokens for the tokenizer's own cut."
         )
-    empty = np.zeros((0, 2), INT64)
-    unlabelled = Transcript(
-        text,
-        vocabulary,
-        empty[:, 0],
-        (),
-        empty,
-        words[first < last],
-        units,
-        speller.one_case,
-        tuple(speller.set_aside),
-        tuple(notes),
-    )
-    return unlabelled.with_parts(parts, frames, heard[:1] + heard[-1:])
+    if which := " and a ".join(["leading"] * len(lead) + ["final"] * len(final)):
+        notes.append(f"A {which} word delimiter is used, as the model emits it.")
+    read = Transcript(text, hypothesis, parts, words[first < last], (lead, final))
+    return replace(read, one_case=speller.one_case, notes=tuple(notes))
+
+
+def _with_ignored(read: Transcript, ignore: Iterable[str], optional: bool) -> Transcript:
+    """Mark the model's tags, and the phrases to ignore in both the reference and the hypothesis."""
+    phrases = [ignore] if isinstance(ignore, str) else list(ignore)
+    if isinstance(ignore, str) or not all(isinstance(phrase, str) for phrase in phrases):
+        raise TypeError('ignore has to be a list of words, as in ["um", "uh"]')
+    heard, parts = read.hypothesis.texts, list(read.parts)
+    ignored = {j for j in read.hypothesis.tagged if not read.hypothesis.is_unknown(j)}
+    for phrase in phrases:
+        speller = Speller.for_model(read.hypothesis)
+        letters = [part.letters for part in said_as(speller, phrase, 0, 0, "spelled")]
+        for found in _occurrences(letters, heard):
+            ignored.update(found)
+        for found in _occurrences(letters, [part.letters for part in parts] if optional else []):
+            for i in found:
+                if parts[i].optional is None:
+                    parts[i] = parts[i]._replace(optional=parts[found.start].start)
+    return replace(read, parts=parts, ignored=frozenset(ignored)) if phrases or ignored else read
+
+
+def _occurrences(phrase: list[str], words: list[str]) -> Iterator[range]:
+    """Find a phrase among words, whatever their case and punctuation."""
+    phrase, words = ([bare(word).casefold() for word in side] for side in (phrase, words))
+    for start in range(len(words)):
+        if words[start : start + len(phrase)] == phrase:
+            yield range(start, start + len(phrase))
 
 
 def _parts_within(words: Array, parts: Sequence[Part]) -> Array:
     starts = np.array([part.start for part in parts], INT64)
-    ends = np.array([part.end for part in parts], INT64)
-    first, last = ends.searchsorted(words[:, 0], "right"), starts.searchsorted(words[:, 1])
+    stops = np.array([part.stop for part in parts], INT64)
+    first, last = stops.searchsorted(words[:, 0], "right"), starts.searchsorted(words[:, 1])
     return np.column_stack([first, last])
 
 
-def _require_spellable(parts: Sequence[Part], missing: list[str]) -> None:
-    """A few words may lie outside the vocabulary. If most do, it is the wrong vocabulary."""
-    lacking = [part.key for part in parts if part.role == "unchecked"]
-    if 2 * len(lacking) <= len(parts):
-        return
-    if 2 * len("".join(lacking)) > sum(len(part.key) for part in parts):
+def _require_spellable(parts: Sequence[Part], speller: Speller) -> None:
+    """Refuse a text that is mostly outside the vocabulary, since that is the wrong vocabulary."""
+    lacking = [part.letters for part in parts if part.role == "unchecked"]
+    letters = "".join(lacking)
+    if 2 * len(lacking) > len(parts) and 2 * len(letters) > sum(len(p.letters) for p in parts):
+        missing = [
+            char
+            for char in sorted(set(letters))
+            if not speller.has(char.lower()) and not speller.has(char.upper())
+        ]
         raise ValueError(
-            f"the vocabulary lacks {_quoted(sorted(missing) or lacking)} (in "
-            f"{_quoted(lacking)}), and so most of the text; pass this model's vocabulary, "
-            "or write the words as they are said"
+            f"the vocabulary lacks {quoted(missing or lacking)} (in {quoted(lacking)}), and so "
+            "most of the text; pass this model's vocabulary, or write the words as they are said"
         )

@@ -1,22 +1,25 @@
 """Typed text as written words, and as the parts that are said."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
-from .script import WORD, is_unspaced
-from .spelling import Part, Reading, Speller
+from .hypothesis import Hypothesis
+from .script import FREE_STARS, TYPED_WORD, is_unspaced
+from .spelling import SILENT, Part, Pronunciation, Speller, pronunciations, said_as
 from .vocabulary import WILDCARD, WORD_START, Vocabulary
 
-Stretch = tuple[int, int]  # Of the text.
+Extent = tuple[int, int]  # A first character of the text, and the one after the last.
 
+_BRACKETED = re.compile(r"<(?!\s)[^<>\n]+>|\[[^\[\]]+\](?P<link>\([^()\s]+\))?|\{[^{}]+\}")
+_MARKUP = re.compile(r"</?(?P<name>[A-Za-z]\w*+)[^<>\n]*>")
 _EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3})(?=[^\s*])([^*\n]*[^\s*])\1(?![\w*])")
-_TAG = re.compile(r"</?(?P<name>[A-Za-z]\w{0,20})\b[^<>\n]{0,200}>")
 _BETWEEN_BARS = re.compile(r"[^|\s](?:[^|\n]*[^|\s])?")
 _INNER_STOP = re.compile(r"\.(?= +\w|,)")
+_FALSE_START = re.compile(r"-(?! *\r?\n)(?=[\s,]|$)")  # As in "dis- disposed".
 _BROKEN_WORD = re.compile(r"[-\u00ad] *\r?\n *")
-_SILENT_STAR = "⁎"  # Stands in for the asterisks of **emphasis**, which are punctuation.
-_MOSTLY_TOKENS = 0.8
+_MOSTLY_TOKENS = 0.8  # Leaves room for slips among phonemes. Few words of a language are tokens.
 
 
 def typed_one_by_one(text: str, vocabulary: Vocabulary) -> bool:
@@ -24,106 +27,136 @@ def typed_one_by_one(text: str, vocabulary: Vocabulary) -> bool:
     barred = " | " in text
     if vocabulary.subwords or vocabulary.for_print or not (vocabulary.has_long_tokens or barred):
         return False
-    chunks = text[:10_000].replace("|", " ").split()
+    chunks = text.replace("|", " ").split()
     known = sum(chunk in vocabulary.ids or chunk.upper() in vocabulary.ids for chunk in chunks)
-    return known >= _MOSTLY_TOKENS * len(chunks) > 0 and not is_unspaced(text[:10_000])
+    return known >= _MOSTLY_TOKENS * len(chunks) > 0 and not is_unspaced(text)
 
 
 def words_and_parts(
-    text: str, speller: Speller, spoken: Mapping[str, str]
-) -> tuple[list[Stretch], list[Part]]:
-    """The stretches of a text that may be words, and its parts. Both are in order."""
-    plain, stars = _without_marks(text, speller)
-    parts = [Part(*star, WILDCARD, "wildcard") for star in stars]
-    if speller.vocabulary.one_by_one == "bars":
-        words = [match.span() for match in _BETWEEN_BARS.finditer(plain)]
-        pattern = re.compile(r"[^|\s]+|\|")
-    else:
-        words, pattern = [], re.compile(r"\S+") if speller.vocabulary.one_by_one else WORD
-    matches = list(pattern.finditer(plain))
-    words = words or [match.span() for match in matches]
+    text: str, speller: Speller, hypothesis: Hypothesis, spoken: Mapping[str, str]
+) -> tuple[list[Extent], list[Part]]:
+    """Return the extents of a text that may be words, and its parts. Both are in order."""
+    vocabulary = speller.vocabulary
+    written = hypothesis.characters  # A sign that the model writes is a character like any other.
+    plain, bracketed, tags = _without_brackets(
+        without_delimiters(text, vocabulary), speller, written
+    )
+    plain, stars = _without_stars(plain, speller, written)
+    parts = [*tags, *stars]
+    own_words = [(part.start, part.stop) for part in parts]
 
+    pattern = re.compile(r"[^|\s]+|\|") if vocabulary.one_by_one else TYPED_WORD
+    matches = list(pattern.finditer(plain))
+    written_words = _BETWEEN_BARS.finditer(plain) if vocabulary.one_by_one == "bars" else matches
+    words = sorted([*own_words, *(match.span() for match in written_words)])
     if spoken:
         given = list(_spoken_matches(plain, spoken))
-        parts += [part for match in given for part in _said_as(match, spoken, speller)]
-        matches = list(pattern.finditer(_blanked(plain, [match.span() for match in given])))
-    parts += _chosen_parts(matches, speller)
-    if stars or spoken:
-        parts.sort(key=lambda part: part.start)
-    if _SILENT_STAR in speller.set_aside:
-        del speller.set_aside[_SILENT_STAR]
-        speller.set_aside[WILDCARD] = None
-    return sorted(words + stars), parts
+        parts += [part for match in given for part in _spoken_parts(match, spoken, speller)]
+        matches = list(pattern.finditer(_filled(plain, [match.span() for match in given], " ")))
+    parts += _chosen_parts(matches, speller, hypothesis)
+    parts.sort(key=lambda part: part.start)
+    return words, _with_optional(parts, bracketed)
 
 
-def _without_marks(text: str, speller: Speller) -> tuple[str, list[Stretch]]:
-    """The text, at the same offsets, with spaces for delimiters and wildcards; and the latter."""
-    vocabulary = speller.vocabulary
-    bars = vocabulary.one_by_one == "bars"
-    gaps = "\ufeff" + WORD_START + ("" if bars or speller.has("|") else "|")
-    plain = re.sub(f"[{gaps}]", " ", text)
-    if bars:  # Those at the ends are not between words.
-        plain = re.sub(r"^[\s|]+|(?<![\s|])[\s|]+$", lambda match: " " * len(match[0]), plain)
-    if "<" in plain and not speller.has("<"):
-        plain = _without_tags(plain)
-    if WILDCARD not in plain:
-        return plain, []
-    if any(WILDCARD in unit.text for unit in speller.heard):
-        return plain, []  # The model reads it, so it is a character.
-    if vocabulary.writes_stars:
-        stars = [match.span() for match in re.finditer(r"(?<!\S)\*+(?!\S)", plain)]
-    else:
-        plain = _EMPHASIS.sub(lambda match: match[0].replace(WILDCARD, _SILENT_STAR), plain)
-        stars = [match.span() for match in re.finditer(r"\*+", plain)]
-    return _blanked(plain, stars), stars
-
-
-def _without_tags(text: str) -> str:
-    """Markup such as <i>this</i>, as punctuation of the same length. A lone <noise> is a word."""
-    names = {"br", *(tag["name"] for tag in _TAG.finditer(text) if tag[0].startswith("</"))}
-    return _TAG.sub(
-        lambda tag: ">".rjust(len(tag[0]), "<") if tag["name"] in names else tag[0], text
-    )
-
-
-def _blanked(text: str, stretches: Sequence[Stretch]) -> str:
+def _filled(text: str, extents: Sequence[Extent], filler: str) -> str:
+    if not extents:
+        return text
     chars = list(text)
-    for start, end in stretches:
-        chars[start:end] = " " * (end - start)
+    for start, stop in extents:
+        chars[start:stop] = filler * (stop - start)
     return "".join(chars)
 
 
+def without_delimiters(text: str, vocabulary: Vocabulary) -> str:
+    """Put spaces for the delimiters that people copy from a model's output."""
+    bars = vocabulary.one_by_one == "bars"
+    for delimiter in "\ufeff", WORD_START, *([] if bars else ["|"]):
+        if delimiter in text and delimiter not in vocabulary.alphabet:
+            text = re.sub(rf"(?<!<){re.escape(delimiter)}(?!>)", " ", text)
+    if bars:  # Those at the ends are not between words.
+        text = re.sub(r"^[\s|]+|(?<![\s|])[\s|]+$", lambda match: " " * len(match[0]), text)
+    return text
+
+
+def _without_brackets(
+    text: str, speller: Speller, written: str
+) -> tuple[str, list[Extent], list[Part]]:
+    """Silence brackets, and markup such as <i>this</i>.
+
+    Also return the extents of bracketed text, and a part for each tag that is one of the tokens.
+    """
+    paired = {"br", *(tag["name"] for tag in _MARKUP.finditer(text) if tag[0].startswith("</"))}
+    silent, bracketed, tags = list[Extent](), list[Extent](), list[Part]()
+    for match in _BRACKETED.finditer(text):
+        start, stop = match.span()
+        if match[0][0] in written:
+            continue
+        if match[0] in speller.vocabulary.ids:
+            tags.append(Part(start, stop, match[0], optional=start))
+        elif (markup := _MARKUP.fullmatch(match[0])) and markup["name"] in paired:
+            silent.append((start, stop))
+        else:
+            silent += [(start, start + 1), (stop - len(match["link"] or "") - 1, stop)]
+            bracketed.append((start, stop))
+    text = _filled(text, [(tag.start, tag.stop) for tag in tags], " ")
+    return _filled(text, silent, SILENT), bracketed, tags
+
+
+def _without_stars(text: str, speller: Speller, written: str) -> tuple[str, list[Part]]:
+    """Take the wildcards out of a text, and silence the asterisks of **emphasis**."""
+    if WILDCARD not in text or WILDCARD in written:
+        return text, []
+    if speller.stars:
+        stars = [match.span() for match in re.finditer(r"(?<!\S)\*+(?!\S)", text)]
+    else:
+        text = _EMPHASIS.sub(lambda match: match[0].replace(WILDCARD, SILENT), text)
+        stars = [match.span() for match in FREE_STARS.finditer(text)]
+    parts = [Part(start, stop, WILDCARD, "wildcard", optional=start) for start, stop in stars]
+    return _filled(text, stars, " "), parts
+
+
+def _with_optional(parts: list[Part], bracketed: list[Extent]) -> list[Part]:
+    """Mark the parts between brackets as optional, and give the brackets to the outer ones."""
+    for start, stop in bracketed:
+        first, last = (bisect_left(parts, at, key=lambda part: part.start) for at in (start, stop))
+        for i in range(first, last):
+            parts[i] = parts[i]._replace(
+                start=start if i == first else parts[i].start,
+                stop=stop if i == last - 1 else parts[i].stop,
+                optional=start,
+            )
+    return parts
+
+
 def _spoken_matches(text: str, spoken: Mapping[str, str]) -> Iterator[re.Match[str]]:
-    """Each key of `spoken` in the text, where it is not just a part of a word or a number."""
+    """Find each key of `spoken` in the text, where it is not just a piece of a word or number."""
     if not isinstance(spoken, Mapping) or not all(
         isinstance(key, str) and key.strip() and isinstance(value, str)
         for key, value in spoken.items()
     ):
         raise TypeError('spoken has to map text to text, as in {"Mr.": "mister"}')
-    keys = sorted(spoken, key=len, reverse=True)
 
     def continues(inside: str, outside: str) -> bool:
-        if inside.isdigit() and re.fullmatch(r"[.,:]\d", outside):
-            return True
-        return (
-            (inside + outside[:1]).isalnum()
-            and bool(outside)
-            and not (is_unspaced(inside + outside[0]))
-        )
+        pair = inside + outside[:1]
+        in_number = inside.isdigit() and re.fullmatch(r"[.,:]\d", outside)
+        return bool(in_number or (outside and pair.isalnum() and not is_unspaced(pair)))
 
-    for match in re.finditer("|".join(map(re.escape, keys)), text):
-        start, end = match.span()
-        before, after = text[max(0, start - 2) : start][::-1], text[end : end + 2]
-        if not continues(text[start], before) and not continues(text[end - 1], after):
+    longest_first = sorted(spoken, key=len, reverse=True)
+    for match in re.finditer("|".join(map(re.escape, longest_first)), text):
+        start, stop = match.span()
+        before, after = text[max(0, start - 2) : start][::-1], text[stop : stop + 2]
+        if not continues(text[start], before) and not continues(text[stop - 1], after):
             yield match
 
 
-def _said_as(match: re.Match[str], spoken: Mapping[str, str], speller: Speller) -> Reading:
+def _spoken_parts(
+    match: re.Match[str], spoken: Mapping[str, str], speller: Speller
+) -> Pronunciation:
     said = spoken[match[0]]
     if said.strip() == WILDCARD:
         return (Part(*match.span(), match[0], "unchecked"),)
-    parts = speller.said_as(said, *match.span(), "spelled")
-    if lacking := [part.key for part in parts if part.role == "unchecked"]:
+    parts = said_as(speller, said, *match.span(), "spelled")
+    if lacking := [part.letters for part in parts if part.role == "unchecked"]:
         raise ValueError(
             f"spoken gives {said!r} for {match[0]!r}, and the vocabulary cannot spell "
             f"{lacking[0]!r}; write it as it is said"
@@ -131,31 +164,33 @@ def _said_as(match: re.Match[str], spoken: Mapping[str, str], speller: Speller) 
     return parts
 
 
-def _chosen_parts(matches: Sequence[re.Match[str]], speller: Speller) -> list[Part]:
-    """Each word's parts. Of several readings, the one that the model heard is taken."""
+def _chosen_parts(
+    matches: Sequence[re.Match[str]], speller: Speller, hypothesis: Hypothesis
+) -> list[Part]:
+    """Return each word's parts. Of several pronunciations, take the one that the model heard."""
     space = " " if speller.vocabulary.marks_words else ""
-    heard = space.join(["", *(unit.text for unit in speller.heard), ""])
-    readings_of = cache(speller.readings)
+    heard = space.join(["", *hypothesis.texts, ""])
 
     @cache
-    def chosen(word: str, before: str) -> Reading:
-        def evidence(reading: Reading) -> tuple[bool, bool]:
-            said = space.join(["", *(part.key for part in reading), ""])
+    def chosen(word: str, before: str) -> Pronunciation:
+        def evidence(pronunciation: Pronunciation) -> tuple[bool, bool]:
+            said = space.join(["", *(part.letters for part in pronunciation), ""])
             return before + said in heard, said in heard
 
-        return max(readings_of(word), key=evidence)
+        return max(pronunciations(speller, word), key=evidence)
 
     parts: list[Part] = []
     for match in matches:
-        readings, at = readings_of(match[0]), match.start()
-        before = parts[-1].key if parts else ""
-        for start, end, key, role, *_ in chosen(match[0], before) if readings[1:] else readings[0]:
-            part = Part(at + start, at + end, key, role)
-            if role == "guessed" and _INNER_STOP.match(match.string, part.end):
-                part = part._replace(end=part.end + 1)  # The stop is the abbreviation's own.
-            broken = parts and _BROKEN_WORD.fullmatch(match.string, parts[-1].end, part.start)
-            if broken and space + parts[-1].key + key + space in heard:
-                first = parts.pop()
-                part = part._replace(start=first.start, key=first.key + key)
-            parts.append(part)
+        options, text, offset = pronunciations(speller, match[0]), match.string, match.start()
+        before = parts[-1].letters if parts else ""
+        for start, stop, letters, role, *_ in (
+            chosen(match[0], before) if options[1:] else options[0]
+        ):
+            start, stop = offset + start, offset + stop
+            broken = parts and _BROKEN_WORD.fullmatch(text, parts[-1].stop, start)
+            if broken and space + parts[-1].letters + letters + space in heard:
+                start, letters = parts[-1].start, parts.pop().letters + letters
+            # An abbreviation's stop, and the hyphen of a false start, go wherever the word goes.
+            stop += bool((_INNER_STOP if role == "guessed" else _FALSE_START).match(text, stop))
+            parts.append(Part(start, stop, letters, role))
     return parts

@@ -3,7 +3,7 @@
 import re
 import string
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -12,18 +12,16 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ..._util.dtypes import Array
-from .script import UNIT, UNIT_OR_SIGN, is_unspaced
+from .script import WORD, WORD_OR_SIGN, is_unspaced
 
 WILDCARD = "*"
 WORD_START = "▁"
 SPECIAL = re.compile(r"<(?!0x[0-9A-F]{2}>).+>|\[.+\]")
-BLANK = re.compile(r"[<\[](blank|blk|ctc_blank|eps|epsilon|b)[>\]]", re.IGNORECASE)
-PAD = re.compile(r"[<\[]pad[>\]]", re.IGNORECASE)
 _DELIMITERS = (" ", "|", "<space>", "<sp>", WORD_START, "")
 _TYPED_TOGETHER = re.compile(r" [,.;:!?)%'/-]$|^[($'/-] ")
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
-_STRAY_CASE = 0.1
-_MANY_SIGNS, _FULL_KEYBOARD = 8, 24  # Of ASCII's 32.
+_STRAY_CASE = 0.1  # A vocabulary of small letters may hold this share of capitals by accident.
+_PRINT_SIGNS = 24  # Of ASCII's 32. No speech model has so many, and OCR dictionaries have more.
 
 # Byte-level BPE shows a printable byte as itself, and the others as U+0100 and up.
 _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
@@ -31,15 +29,15 @@ _BYTE_OF = {chr(byte): byte for byte in _PRINTABLE} | {
     chr(256 + n): byte for n, byte in enumerate(b for b in range(256) if b not in _PRINTABLE)
 }
 
-Style = Literal["letters", "sentencepiece", "wordpiece", "byte-level"]
+Style = Literal["letters", "sentencepiece", "wordpiece", "byte-level", "subword-nmt"]
 
 
-class Unit(NamedTuple):
-    """A word, or a character of a script without spaces, among some labels."""
+class Word(NamedTuple):
+    """A word that some labels spell. In a script without spaces, each character is one."""
 
     text: str
-    first: int
-    last: int  # Exclusive. Characters that one token spells have the same labels.
+    start: int  # Its first label.
+    stop: int  # Characters that one token spells have the same labels.
     spaced: bool  # Whether a space comes before it.
 
 
@@ -56,18 +54,20 @@ class Vocabulary:
 
     @cached_property
     def style(self) -> Style:
-        """How the tokens mark where a word starts."""
+        """How the tokens mark the edges of words."""
         long = [token for token in self.ids if len(token) > 1]
         if any(token.startswith(WORD_START) for token in long):
             return "sentencepiece"
         if any(token.startswith("Ġ") for token in long):
             return "byte-level"
+        if any(token.endswith("@@") and token.strip("@") for token in long):
+            return "subword-nmt"
         continued = any(token.startswith("##") and token.strip("#") for token in long)
         return "wordpiece" if continued else "letters"
 
     @property
     def subwords(self) -> bool:
-        """Whether tokens carry the mark that starts a word."""
+        """Whether the tokens themselves mark the edges of words."""
         return self.style != "letters"
 
     @cached_property
@@ -76,18 +76,14 @@ class Vocabulary:
         return self.style == "wordpiece" and any(sign in self.ids for sign in ",.'")
 
     @cached_property
-    def _signs(self) -> int:
-        return 0 if self.subwords else sum(sign in self.ids for sign in string.punctuation)
-
-    @property
     def for_print(self) -> bool:
         """Whether it spells printed text, in which `|` is a character like any other."""
-        return self._signs >= _FULL_KEYBOARD
+        return not self.subwords and len(self.ids.keys() & set(string.punctuation)) >= _PRINT_SIGNS
 
     @property
     def writes_stars(self) -> bool:
         """Whether it has `*` as a character. Among letters alone, that class is a wildcard."""
-        return WILDCARD in self.ids and self._signs >= _MANY_SIGNS
+        return not self.subwords and WILDCARD in self.ids and "0" in self.ids
 
     @cached_property
     def delimiter(self) -> int | None:
@@ -97,9 +93,9 @@ class Vocabulary:
         return found[0] if found and not self.subwords else None
 
     @property
-    def gap(self) -> list[int]:
+    def gap(self) -> tuple[int, ...]:
         """The labels between two words: the delimiter, if there is one."""
-        return [] if self.delimiter is None else [self.delimiter]
+        return () if self.delimiter is None else (self.delimiter,)
 
     @cached_property
     def unknown(self) -> int | None:
@@ -134,7 +130,9 @@ class Vocabulary:
             return bytes(_BYTE_OF[char] for char in token)
         if self.style == "wordpiece" and token != WORD_START:
             token = token[2:] if token.startswith("##") else f" {token}"
-        return token.replace(WORD_START, " ").encode(errors="replace")
+        if self.style == "subword-nmt" and not is_unspaced(token):
+            token = token.removesuffix("@@") if token.endswith("@@") else f"{token} "
+        return (token.replace(WORD_START, " ") if self.subwords else token).encode(errors="replace")
 
     @cached_property
     def pieces(self) -> Mapping[bytes, int]:
@@ -169,58 +167,58 @@ class Vocabulary:
         """Whether some token is more than one character, so that a text has several spellings."""
         return any(len(self.tokens[label]) > 1 for label in self.pieces.values())
 
-    def is_named_blank(self, label: int) -> bool:
-        """Whether a class's token says that it is a blank."""
-        return any(pattern.fullmatch(self.tokens[label]) for pattern in (BLANK, PAD))
+    @cached_property
+    def tags(self) -> frozenset[int]:
+        """The classes whose tokens are no text, such as <noise>, <|en|> and <unk>."""
+        found = (label for label, token in enumerate(self.tokens) if SPECIAL.fullmatch(token))
+        return frozenset(found) - {self.delimiter}
 
     def token(self, label: int) -> str:
         """One label's token."""
         return WILDCARD if label == self.wildcard else self.tokens[label]
 
     def text(self, labels: Sequence[int]) -> str:
-        """What labels spell, with spaces between the words."""
-        return joined(self.units(labels))
+        """Return what labels spell, with spaces between the words."""
+        return joined(self.words(labels))
 
-    def units(self, labels: Sequence[int]) -> list[Unit]:
-        """The words that labels spell, and their characters where the script has no spaces."""
+    def words(self, labels: Sequence[int], breaks: Collection[int] = ()) -> list[Word]:
+        """Return the words that labels spell. One also starts at each position in `breaks`."""
         if self.one_by_one or not self.ids:
-            return self._tokens_as_units(labels)
-        surfaces = [self.surfaces[label] for label in labels]
+            return self._tokens_as_words(labels)
+        surfaces = list(map(self.surfaces.__getitem__, labels))
+        for position in breaks:
+            surfaces[position] = b" " + surfaces[position]
         text = b"".join(surfaces).decode(errors="surrogateescape")
-        matches = list((UNIT_OR_SIGN if self.signs_apart else UNIT).finditer(text))
+        matches = list((WORD_OR_SIGN if self.signs_apart else WORD).finditer(text))
         if not matches:
             return []
-        starts, ends = np.array([match.span() for match in matches]).T
-        spaced = starts > np.r_[0, ends[:-1]]
-        # A subword's mark, such as a lone ▁, belongs to the word that it starts.
-        marked = starts - (spaced & self.subwords)
-        places = _byte_offsets(text)
-        label_ends = np.fromiter(map(len, surfaces), int, len(surfaces)).cumsum()
-        first = label_ends.searchsorted(places[marked], "right")
-        last = label_ends.searchsorted(places[ends]) + 1
-        texts = [_clean(match[0]) for match in matches]
+        starts, stops = np.array([match.span() for match in matches]).T
+        spaced = starts > np.append(0, stops[:-1])
+        if self.subwords and self.style != "subword-nmt":
+            starts = starts - spaced  # A lone ▁ belongs to the word that it starts.
+        offsets = _byte_offsets(text)
+        label_stops = np.fromiter(map(len, surfaces), int, len(surfaces)).cumsum()
+        first = label_stops.searchsorted(offsets[starts], "right")
+        last = label_stops.searchsorted(offsets[stops])
+        texts = [match[0] for match in matches]
+        texts = texts if text.isascii() else list(map(_clean, texts))
         if self.signs_apart:  # Its spaces say nothing there, so they are put as a typist would.
             spaced &= [not _TYPED_TOGETHER.search(f"{a} {b}") for a, b in pairwise(["", *texts])]
-        return list(map(Unit, texts, first.tolist(), last.tolist(), spaced.tolist()))
+        return list(map(Word, texts, first.tolist(), (last + 1).tolist(), spaced.tolist()))
 
-    def _tokens_as_units(self, labels: Sequence[int]) -> list[Unit]:
+    def _tokens_as_words(self, labels: Sequence[int]) -> list[Word]:
         spoken = [i for i, label in enumerate(labels) if label != self.delimiter]
         if spoken and self.one_by_one == "bars":
             spoken = list(range(spoken[0], spoken[-1] + 1))
         return [
-            Unit("|" if labels[i] == self.delimiter else self.token(labels[i]), i, i + 1, True)
+            Word("|" if labels[i] == self.delimiter else self.token(labels[i]), i, i + 1, True)
             for i in spoken
         ]
 
 
-def joined(units: Sequence[Unit]) -> str:
-    """Some units as text."""
-    return "".join(f" {unit.text}" if unit.spaced else unit.text for unit in units).lstrip(" ")
-
-
-def run_together(left: str, right: str) -> bool:
-    """Whether two neighbouring units need no space between them."""
-    return is_unspaced(left) or is_unspaced(right)
+def joined(words: Sequence[Word]) -> str:
+    """Return some words as text."""
+    return "".join(f" {word.text}" if word.spaced else word.text for word in words).lstrip(" ")
 
 
 def _byte_offsets(text: str) -> Array:
@@ -232,7 +230,5 @@ def _byte_offsets(text: str) -> Array:
 
 def _clean(text: str) -> str:
     """Composed, and with a replacement character for each byte that spells nothing."""
-    if text.isascii():
-        return text
     whole = text.encode(errors="surrogateescape").decode(errors="replace")
     return unicodedata.normalize("NFC", whole)

@@ -188,7 +188,7 @@ def _aligned(
     transcript, problem = as_text_or_row("" if own is None else own), None
     try:
         alignment = alignment or source.aligned(transcript)
-        text, targets = alignment.transcript.text, alignment.spelled.labels
+        text, targets = alignment.transcript.text, alignment.transcript.labels
     except ValueError as error:
         alignment, problem = source.aligned([]), f"Cannot align: {error}."
         text, targets = _as_text(transcript, alignment), np.asarray(transcript)

@@ -151,7 +151,7 @@ def cells_of(alignment: Alignment, frames: range, layer: str) -> Cells:
     times = slice(frames.start - start, frames.stop - start)
     if layer == "gradient":
         classes = np.where(states % 2, np.append(labels, 0)[states // 2], alignment.blank)
-        softmax = np.exp(alignment.scores[frames.start : frames.stop])
+        softmax = np.exp(alignment.log_probs[frames.start : frames.stop])
         gradient = softmax - found.class_posterior(softmax.shape[1], times)
         values = np.take_along_axis(gradient, classes, 1)
     elif layer == "posterior":
@@ -174,7 +174,7 @@ def _lattice_of(alignment: Alignment, start: int, stop: int) -> tuple[Lattice, i
     """Return some frames' lattice, between the best path's states there, and its first state."""
     labels, states = alignment.transcript.labels, alignment.states
     first, last = states[start] // 2, (states[stop - 1] + 1) // 2
-    found = lattice(alignment.scores[start:stop], labels[first:last], blank=alignment.blank)
+    found = lattice(alignment.log_probs[start:stop], labels[first:last], blank=alignment.blank)
     return found, 2 * int(first)
 
 

@@ -148,7 +148,7 @@ def signs_of(alignment: Alignment, *labels: Array) -> dict[int, str]:
 def _strips(item: Examined) -> Strips:
     alignment, audio, image = item.alignment, item.audio, item.image
     greedy, labels = alignment.emissions.best, alignment.transcript.labels
-    seconds, small = alignment.frame_seconds, np.min_scalar_type(alignment.scores.shape[1])
+    seconds, small = alignment.frame_seconds, np.min_scalar_type(alignment.log_probs.shape[1])
     return Strips(
         aligned=not item.problem,
         frame_seconds=seconds,

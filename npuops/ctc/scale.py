@@ -1,0 +1,107 @@
+"""A model's own scale, and where it is confident. Models differ threefold in their nats."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._util.dtypes import Array
+from .emissions import Emissions
+from .text.script import is_unspaced
+from .text.transcript import Transcript
+
+# Six models stay above 0.87 on clean input, and wav2vec2 stays below 0.83 in noise at 0 dB.
+CONFIDENT = 0.85
+CONTEXT_WORDS = 3  # The words on either side of a place that count as its neighbourhood.
+_PARTS_PER_WORD = 2  # Where a part is a phoneme, or a character of a script without spaces.
+_CERTAIN = -np.log(np.finfo(np.float32).tiny)  # Stands for an infinite lead.
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    """Measures of one model's output for one recording, in which prices and limits are stated."""
+
+    emissions: Emissions
+    transcript: Transcript
+
+    def _peaks(self, values: Array) -> Array:
+        """Return the highest of some values in the frames of each label that the model emits."""
+        hypothesis = self.transcript.hypothesis
+        edges = np.column_stack([hypothesis.starts, hypothesis.stops]).ravel()
+        return np.maximum.reduceat(np.append(values, 0), edges)[::2] if edges.size else values[:0]
+
+    @cached_property
+    def label_confidence(self) -> Array:
+        """The highest probability that each label of the hypothesis reaches."""
+        return np.exp(self._peaks(self.emissions.top))
+
+    @cached_property
+    def confidence(self) -> float:
+        """The mean over the labels. If there are none, the probability that there are none."""
+        labels = self.label_confidence
+        return float(labels.mean() if labels.size else np.exp(self.emissions.top.sum()))
+
+    def confidence_in(self, start: int, stop: int) -> float:
+        """Return the mean confidence of some labels of the hypothesis."""
+        labels = self.label_confidence[max(start, 0) : stop]
+        return float(labels.mean()) if labels.size else self.confidence
+
+    @cached_property
+    def lead(self) -> float:
+        """The nats by which a label usually leads the blank: what the model gives for one label."""
+        top, blank = self.emissions.top, self.transcript.vocabulary.blank
+        leads = self._peaks(top - self.emissions.log_probs[:, blank])
+        return float(np.clip(median(leads) if leads.size else 1, 1 / _CERTAIN, _CERTAIN))
+
+    @cached_property
+    def part_labels(self) -> float:
+        """The mean number of labels in a part of the reference."""
+        sizes = [len(part.labels) for part in self.transcript.parts if part.labels]
+        return sum(sizes) / len(sizes) if sizes else 1.0
+
+    @property
+    def part_worth(self) -> float:
+        """The nats that the model gives for a word, or for a character where that is the unit."""
+        return self.lead * self.part_labels
+
+    def as_words(self, texts: list[str]) -> float:
+        """Count some parts in words, of which a character or a phoneme is only a piece."""
+        pieces = (
+            len(texts) if self.transcript.vocabulary.one_by_one else sum(map(is_unspaced, texts))
+        )
+        return len(texts) - pieces + pieces / _PARTS_PER_WORD
+
+    @cached_property
+    def word_labels(self) -> float:
+        """The mean number of labels in a word of the reference."""
+        texts = [part.letters for part in self.transcript.parts]
+        return self.part_labels * len(texts) / self.as_words(texts) if texts else 1.0
+
+    @cached_property
+    def label_frames(self) -> int:
+        """The speaker's pace: the usual number of frames from one label to the next."""
+        steps = np.diff(self.transcript.hypothesis.starts)
+        return round(median(steps)) if steps.size else 1
+
+    @cached_property
+    def frame_confidence(self) -> Array:
+        """For each frame, the confidence of the labels nearby."""
+        hypothesis, top = self.transcript.hypothesis, self.emissions.top
+        reach, count = round(CONTEXT_WORDS * self.word_labels), len(hypothesis.labels)
+        passed = np.arange(count + 1)
+        low, high = (passed - reach).clip(0), (passed + reach).clip(0, count)
+        sums = np.append(0, self.label_confidence.cumsum())
+        nearby = (sums[high] - sums[low]) / (high - low).clip(1)
+        confidence = np.repeat(nearby, np.diff(np.r_[0, hypothesis.starts, len(top)]))
+
+        # Loud noise reads as blank, but not as firmly as silence does.
+        pauses = np.column_stack([np.r_[0, hypothesis.stops], np.r_[hypothesis.starts, len(top)]])
+        for start, stop in pauses[np.diff(pauses)[:, 0] >= reach * self.label_frames].tolist():
+            silent = np.exp(median(top[start:stop]) * (stop - start))
+            confidence[start:stop] = confidence[start:stop].clip(max=silent)
+        return confidence
+
+
+def median(values: Array) -> float:
+    """Return the middle value, or the higher of two. NumPy's median is slow on few values."""
+    return float(np.partition(values, values.size // 2)[values.size // 2])
