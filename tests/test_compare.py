@@ -211,3 +211,16 @@ def test_outputs_of_one_shape_keep_their_own_dtypes(sequence):
     report = compare(sequence([golden.astype("f2"), golden.astype("f4")]), sequence([golden] * 2))
     assert [part.passed for part in report.parts] == [True, True]
     assert compare(sequence([golden, golden]), np.stack([golden, golden]))
+
+
+def test_the_error_map_shows_each_output_and_the_axis_of_its_errors(rng):
+    golden = rng.normal(size=4), rng.normal(size=(200, 4, 30))
+    loss, grad = (array.astype("f4") for array in golden)
+    grad[:, 2] += 1
+    explorer = workbook.explore_errors((loss, grad), golden)
+    assert "Output 0: pass" in explorer.html
+    assert "The errors lie along axis 1 only at 2." in explorer.html
+    *_, field = explorer.figure.axes
+    assert (len(explorer.figure.axes), field.get_ylabel()) == (4, "axis 1")
+    assert (np.asarray(field.images[0].get_array()) > 3).any(1).tolist() == [0, 0, 1, 0]
+    assert explorer.set(axes=(0, 2)).figure.axes[-1].get_ylabel() == "axis 0"

@@ -50,7 +50,7 @@ def test_torch_passes_in_float32(torch, operator):
 def test_torch_overflows_on_a_vocabulary_of_float16_logits(torch):
     report = verify(torch.logsumexp, npuops.logsumexp, "float16", "cpu")
     [first] = [failure for failure in report.failures if failure.case.length == 151_936]
-    assert (first.actual[0], first.cause) == (np.inf, "narrow-accumulator")
+    assert (first.actual[0][0], first.cause) == (np.inf, "narrow-accumulator")
     assert first.repeat.startswith("npuops.verify(torch.logsumexp, npuops.logsumexp, 'float16'")
 
 

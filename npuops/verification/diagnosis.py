@@ -128,7 +128,7 @@ def _is_borne_out(
     if sorts.count("number") >= 3 and not is_masked:
         # The same wrong numbers are no chance. The kernel may well pass on another of its paths.
         return len(hits) >= _AGREEMENT * (len(hits) + sum(o in failures for o in misses))
-    alike = [o for o in failures if _sort_of(o) in sorts]
+    alike = [o for o in failures if sorts.count(_sort_of(o)) > len(hits) / 4]
     if len(hits) < len(alike) / 2 or all(mask.all() for mask in masks):
         return False
     needed = 1 / 4 if len(hits) == len(failures) and not is_masked else _AGREEMENT

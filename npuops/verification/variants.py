@@ -144,18 +144,13 @@ def _total(
     return (result.reshape(reduced_shape(case.shape, case.axes, case.options["keepdim"])),)
 
 
-def _padded(rows: Array, width: int) -> Array:
-    zeros = np.zeros((*rows.shape[:-1], -rows.shape[-1] % width), rows.dtype)
-    return np.concatenate([rows, zeros], -1)
-
-
 def _narrow_total(how: tuple[str, int], case: Case) -> Outputs | None:
     """Add up each tile exactly, and then their totals one by one in a narrow dtype."""
-    dtype, tile = as_dtype(how[0]), min(how[1], case.length)
+    dtype, tile = as_dtype(how[0]), how[1]
 
     def add(terms: Array) -> Array:
-        tiles = _padded(terms, tile).reshape(*terms.shape[:-1], -1, tile)
-        return np.add.accumulate(tiles.sum(-1).astype(dtype), -1, dtype)[..., -1]
+        totals = np.add.reduceat(terms, np.arange(0, case.length, tile), -1)
+        return np.add.accumulate(totals.astype(dtype), -1, dtype)[..., -1]
 
     return _total(case, add=add) if case.size else None
 
@@ -173,7 +168,7 @@ def _of_sum(case: Case) -> Iterator[Variant]:
     name = case.dtype.name
     narrow = [name, "int32", "float32", "float64"] if name in EXACT else [*HALVES, "float32"]
     ways = product([name] if name in HALVES else narrow, (1, *_TILES[2:], 2**30))
-    yield from each("narrow-accumulator", "It is kept in {0[0]}.", ways, _narrow_total)
+    yield from each("narrow-accumulator", "Here it is {0[0]}.", ways, _narrow_total)
     detail = "The last block of {} is moved back to fit, and overlaps the one before."
     yield from each("counts-twice", detail, _TILES, _overlapping)
 
@@ -231,6 +226,10 @@ _SHIFTS: dict[str, Step] = {
 }
 
 
+def _padded_with_zeros(width: int, case: Case) -> Outputs:
+    return _changed(case, after=lambda y: np.logaddexp(y, np.log(-case.length % width)))
+
+
 def _of_logsumexp(case: Case) -> Iterator[Variant]:
     cause = "nan-from-masked-row" if case.task.backward else "infinite-shift"
     peaks = [[-np.inf], [np.inf], [np.inf, -np.inf]]
@@ -244,9 +243,7 @@ def _of_logsumexp(case: Case) -> Iterator[Variant]:
     shifts = product(_SHIFTS, _exp_dtypes(case))
     yield from each("wrong-shift", "It shifts by {0[0]}.", shifts, _shifted_by)
     detail = "It fills each row up to a multiple of {} with 0, in place of -inf."
-    yield from each(
-        "reads-padding", detail, _TILES, lambda n, c: _total(c, partial(_padded, width=n))
-    )
+    yield from each("reads-padding", detail, _TILES, _padded_with_zeros)
     detail = "It adds {:g} to the total."
     yield from each(
         "epsilon", detail, _EPSILONS, lambda e, c: _total(c, add=lambda x: x.sum(-1) + e)

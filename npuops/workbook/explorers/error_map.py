@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -35,11 +36,12 @@ _BANDS = {
 _WITHIN_LIMIT = _EDGES.index(1) + 1  # The number of bands that pass.
 _MOST_CELLS = 64  # Along each side. A cell shows its worst element, so that none can hide.
 _MOST_RINGS = 3
+_MOST_LISTED = 4
 _VERDICT_INKS = {"pass": BLUE, "warning": ORANGE, "fail": RED}
 
 
 def _draw_counts(ax: Axes, bands: Array) -> None:
-    """The number of elements in each band. The bars are the map's legend too."""
+    """Draw the number of elements in each band. The bars are the map's legend too."""
     counts = np.bincount(bands.ravel(), minlength=len(_BANDS))
     bars = ax.barh(range(len(_BANDS)), np.log10(3 * counts + 1), color=list(_BANDS.values()))
     ax.bar_label(bars, [f"{count:,}" if count else "" for count in counts], padding=3, fontsize=9)
@@ -47,50 +49,62 @@ def _draw_counts(ax: Axes, bands: Array) -> None:
     ax.set_xlim(0, 1.7 * np.log10(3 * bands.size + 1))
 
 
-def _as_table(values: Array) -> Array:
-    """The last axis runs across, and all others down. One long axis is folded like a text."""
-    values = values.squeeze()
-    if values.ndim > 1:
-        return values.reshape(-1, values.shape[-1])
-    width = min(values.size, max(_MOST_CELLS, 2 ** math.ceil(math.log2(values.size) / 2)))
-    return np.pad(values.ravel(), (0, -values.size % width)).reshape(-1, width)
+def _long_axes(array: Array) -> list[int]:
+    return [axis for axis, length in enumerate(array.shape) if length > 1]
 
 
-def _label_axes(ax: Axes, shape: Shape, width: int) -> None:
-    """Name each row by its real index."""
-    long_axes = [axis for axis, length in enumerate(shape) if length > 1]
+def _failing_indices(ratios: Array) -> dict[int, Array]:
+    """For each axis, find the indices at which some element is beyond its limit."""
+    others = {axis: tuple(set(range(ratios.ndim)) - {axis}) for axis in _long_axes(ratios)}
+    return {axis: np.flatnonzero((ratios > 1).any(others[axis])) for axis in others}
 
-    def name(row: float, _: object) -> str:
-        if not 0 <= row * width < math.prod(shape):
-            return ""
-        index = np.unravel_index(int(row) * width, shape)
-        return ", ".join(str(index[axis]) for axis in long_axes[:-1] or long_axes)
 
-    ax.yaxis.set_major_formatter(FuncFormatter(name))
-    if len(long_axes) > 1:
-        rows = ", ".join(map(str, long_axes[:-1]))
-        word = "axes" if len(long_axes) > 2 else "axis"
-        ax.set(xlabel=f"axis {long_axes[-1]}", ylabel=f"{word} {rows}")
+def _where(ratios: Array) -> list[str]:
+    """Say along which axes the errors keep to a few indices."""
+    places = []
+    for axis, found in _failing_indices(ratios).items():
+        if 0 < len(found) <= _MOST_LISTED and len(found) < ratios.shape[axis]:
+            places.append(f"along axis {axis} only at {', '.join(map(str, found))}")
+        elif 0 < len(found) < ratios.shape[axis]:
+            count = f"{len(found):,} of {ratios.shape[axis]:,} indices"
+            places.append(f"along axis {axis} at {count}, from {found[0]} to {found[-1]}")
+    return [f"The errors lie {'; '.join(places)}."] if places else []
+
+
+def _telling_axes(ratios: Array) -> Shape:
+    """Choose the two axes along which the errors are least spread. Of equal ones, the later."""
+    found = _failing_indices(ratios)
+    ranked = sorted(found, key=lambda axis: (len(found[axis]) / ratios.shape[axis], -axis))
+    return tuple(sorted(ranked[:2]))
+
+
+def _draw_map(ax: Axes, bands: Array, report: Comparison, shown: Shape) -> None:
+    """Draw the worst element along all but two axes. One long axis is folded like a text."""
+    if len(shown) == 2:
+        table = bands.max(tuple(axis for axis in range(bands.ndim) if axis not in shown))
+        hidden = ", ".join(str(axis) for axis in _long_axes(bands) if axis not in shown)
+        across = f"axis {shown[1]}" + (f" (the worst along {hidden})" if hidden else "")
+        ax.set(xlabel=across, ylabel=f"axis {shown[0]}")
+        step = 1
     else:
-        ax.set(xlabel="offset in the row", ylabel="index at which the row starts")
-
-
-def _draw_map(ax: Axes, bands: Array, report: Comparison) -> None:
-    table = _as_table(bands)
+        step = min(bands.size, max(_MOST_CELLS, 2 ** math.ceil(math.log2(bands.size) / 2)))
+        table = np.pad(bands.ravel(), (0, -bands.size % step)).reshape(-1, step)
+        ax.set(xlabel="offset in the row", ylabel="start of the row")
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda row, _: f"{int(row) * step}"))
     row_edges, cells = binned(table, np.maximum, _MOST_CELLS)
     column_edges, cells = binned(cells.T, np.maximum, _MOST_CELLS)
     colors = ListedColormap(list(_BANDS.values()))
     ax.pcolorfast(column_edges - 0.5, row_edges - 0.5, cells.T, cmap=colors, vmin=0, vmax=colors.N)
     height, width = table.shape
     ax.set(xlim=(-0.5, width - 0.5), ylim=(height - 0.5, -0.5))
-    _label_axes(ax, bands.shape, width)
     for rank, element in enumerate(e for e in report.worst[:_MOST_RINGS] if e.ratio > 1):
-        row, column = divmod(int(np.ravel_multi_index(element.at, bands.shape)), width)
+        at = element.at
+        row, column = (at[axis] for axis in shown) if len(shown) == 2 else divmod(sum(at), width)
         ax.plot(column, row, "o", markersize=12, fillstyle="none", color=INK, clip_on=False)
-        if rank == 0:
+        if rank == 0 and at:
             inwards = -12 if column > width / 2 else 12, 12 if row > height / 2 else -12
             ax.annotate(
-                str(list(element.at)),
+                str(list(at)),
                 (column, row),
                 inwards,
                 textcoords="offset points",
@@ -102,32 +116,44 @@ def _draw_map(ax: Axes, bands: Array, report: Comparison) -> None:
 
 
 def error_explorer(
-    reports_for: Callable[..., Mapping[str, Comparison]], controls: dict[str, Any]
+    reports_for: Callable[..., Mapping[str, Comparison]], controls: dict[str, Any], outputs: int = 1
 ) -> Explorer:
-    """Draw the report that the control `standard` picks, or the only one, under every verdict."""
-    margins = {"left": 0.13, "right": 0.97, "top": 0.8, "bottom": 0.15, "wspace": 0.5}
-    figure, axes = new_plot(3.3, [["counts", "map"]], width_ratios=(1, 2), **margins)
-    counts, field = axes.values()
-    counts.set(xticks=[], xlabel="elements (log scale)", ylim=(-0.6, len(_BANDS) - 0.4))
-    counts.set_yticks(range(len(_BANDS)), list(_BANDS))
-    field.locator_params(nbins=4, integer=True, min_n_ticks=1, steps=[1, 2, 4, 8, 10])
-    title(counts, "Error / limit")
+    """Draw each output of the report that the control `standard` picks, under every verdict."""
+    height = 0.6 + 2.7 * outputs
+    margins = {"left": 0.13, "right": 0.97, "top": 1 - 0.66 / height, "bottom": 0.5 / height}
+    mosaic = [[f"counts {index}", f"map {index}"] for index in range(outputs)]
+    figure, panels = new_plot(
+        height, mosaic, width_ratios=(1, 2), wspace=0.5, hspace=0.45, **margins
+    )
+    rows = [(panels[counts], panels[field]) for counts, field in mosaic]
+    for counts, field in rows:
+        counts.set(xticks=[], xlabel="elements (log scale)", ylim=(-0.6, len(_BANDS) - 0.4))
+        counts.set_yticks(range(len(_BANDS)), list(_BANDS))
+        field.locator_params(nbins=4, integer=True, min_n_ticks=1, steps=[1, 2, 4, 8, 10])
+        title(counts, "Error / limit")
 
-    def draw(standard: str | None = None, **values: Any) -> list[Block]:
+    def draw(standard: str | None = None, axes: Shape = (), **values: Any) -> list[Block]:
         reports = reports_for(**values)
         report = reports[standard or next(iter(reports))]
-        if not report.ratios.size:
+        parts = report.parts or (report,)
+        if not any(part.ratios.size for part in parts):
             why = " ".join(report.mismatches) or "the arrays are empty"
             raise ValueError(f"there is nothing to draw: {why}")
-        bands = np.asarray(np.searchsorted(_EDGES, report.ratios), np.uint8)
-        _draw_counts(counts, bands)
-        _draw_map(field, bands, report)
-        title(field, f"Where the errors are, by {report.standard}")
         words = [f"{name}: {each.verdict}" for name, each in reports.items()]
+        blocks: list[Block] = [", ".join(words)]
+        for index, (part, (counts, field)) in enumerate(zip(parts, rows, strict=True)):
+            name = f"Output {index}: {part.verdict}" if report.parts else "Where the errors are"
+            title(field, f"{name}, by {report.standard}")
+            blocks += [*[name] * bool(report.parts), *_where(part.ratios), *part.details()]
+            if part.ratios.size:
+                bands = np.asarray(np.searchsorted(_EDGES, part.ratios), np.uint8)
+                has_axes = axes and set(axes) <= set(_long_axes(bands))
+                _draw_counts(counts, bands)
+                _draw_map(field, bands, part, axes if has_axes else _telling_axes(part.ratios))
         for x, word, each in zip((0.03, 0.24, 0.48, 0.75), words, reports.values(), strict=False):
-            ink = _VERDICT_INKS[each.verdict]
-            counts.text(x, 0.93, word, color=ink, weight="bold", transform=figure.transFigure)
-        return [", ".join(words), *report.details()]
+            style = {"color": _VERDICT_INKS[each.verdict], "transform": figure.transFigure}
+            rows[0][0].text(x, 1 - 0.23 / height, word, weight="bold", **style)
+        return blocks
 
     return Explorer(figure, draw, controls)
 
@@ -135,7 +161,7 @@ def error_explorer(
 def by_each_standard(
     actual: Any, expected: Any, chip: str | Chip | None = None
 ) -> dict[str, Comparison]:
-    """What every standard says."""
+    """Compare a result by every standard."""
     return {name: compare(actual, expected, name, chip=chip) for name in STANDARDS}
 
 
@@ -146,7 +172,10 @@ def explore_errors(
     *,
     chip: str | Chip | None = None,
 ) -> Explorer:
-    """The error map of a result: blue within the limit, red beyond it, purple for NaN and inf.
+    """Draw the error map of a result: blue within the limit, red beyond it, purple for NaN and inf.
+
+    Each output gets a map. It shows the two axes along which the errors are least spread, or the
+    two that the control `axes` picks.
 
     Parameters
     ----------
@@ -167,10 +196,20 @@ def explore_errors(
     >>> workbook.explore_errors([1.0, 2.5], [1.0, 2.0])
     cann: fail, cann_9: fail, torch_npu: fail, msprobe: fail
     """
+    controls = {}
     if isinstance(actual, Comparison):
-        return error_explorer(lambda: {actual.standard: actual}, {})
-    if expected is None:
+        reports = {actual.standard: actual}
+    elif expected is None:
         raise TypeError("expected is missing; pass the golden values, or a Comparison alone")
-    control = choice("standard", STANDARDS, as_choice(standard, "standard", STANDARDS))
-    reports = by_each_standard(actual, expected, chip)
-    return error_explorer(lambda: reports, {"standard": control})
+    else:
+        controls["standard"] = choice(
+            "standard", STANDARDS, as_choice(standard, "standard", STANDARDS)
+        )
+        reports = by_each_standard(actual, expected, chip)
+    first = next(iter(reports.values()))
+    parts = first.parts or (first,)
+    pairs = list(combinations(max((_long_axes(part.ratios) for part in parts), key=len), 2))
+    if len(pairs) > 1:
+        names = [("the most telling", ()), *((f"{a} and {b}", (a, b)) for a, b in pairs)]
+        controls["axes"] = choice("axes", names, ())
+    return error_explorer(lambda: reports, controls, len(parts))
