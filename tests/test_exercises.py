@@ -26,6 +26,9 @@ SOLUTIONS = {
 }
 # For each exercise, a slip that a reader might make in its solution.
 SLIPS = {
+    "reciprocal_backward": ("-grad_output", "-1"),
+    "log_softmax_backward": (".sum(-1, keepdims=True)", ""),
+    "row_mean_backward": ("np.expand_dims(grad_output, -1)", "grad_output"),
     "merge_means": ("mean_b * count_b", "mean_b * count_a"),
     "merge_states": ("0 if peak == -np.inf else peak", "peak"),
     "power_of_two_bits": ("127", "128"),
@@ -82,7 +85,7 @@ def short_answer(name, body):
 
 
 def test_every_exercise_is_in_a_lesson_and_has_answers():
-    assert len(LESSONS) == 10
+    assert len(LESSONS) == 11
     assert SOLUTIONS.keys() == EXERCISES.keys() == SLIPS.keys() == ANSWERS.keys()
 
 

@@ -152,7 +152,7 @@ def test_no_cell_rebinds_what_an_earlier_one_reads(name):
             read |= names(code, "LOAD_NAME", "LOAD_GLOBAL") - bound
 
 
-@pytest.mark.parametrize("name", [name for name in LESSONS if name[:2] in "01 03 04 05 06 09"])
+@pytest.mark.parametrize("name", [name for name in LESSONS if name[:2] in "01 03 04 05 06 09 10"])
 def test_the_reader_s_own_version_can_pass_verify(name):
     cells = LESSONS[name].cells
     ((task, answer),) = [pair for pair in pairwise(cells) if "One that passes" in pair[1].source]

@@ -35,6 +35,7 @@ EXPLORERS = {
     ),
     "precision": workbook.explore_precision,
     "precision, own": lambda: workbook.explore_precision(NOISE),
+    "step size": lambda: workbook.explore_step_size(lambda x: x @ x, [1.0, 3.0], [2.0, 6.0]),
     "errors": lambda: workbook.explore_errors(NOISE.astype("f2"), NOISE),
 }
 TYPED = ["", "0", "-inf", "inf, nan", "1e39", "-7e-8", "aa", "$x_ <script>", "a " * 200]
@@ -115,6 +116,18 @@ def test_kl_div_states_the_chosen_row_s_divergence():
     explorer = workbook.explore_kl_div(np.log(q), p)
     assert explorer.summary.endswith("Row 0's divergence is 0.0000")
     assert explorer.set(row=1).summary.endswith(f"Row 1's divergence is {np.log(4):.4f}")
+
+
+def test_the_step_size_explorer_tells_the_two_errors_from_a_wrong_gradient():
+    def explore(gradient):
+        return workbook.explore_step_size(lambda x: np.exp(x).sum(), [0.0, 1.0], gradient)
+
+    right = explore([1, np.e]).set(element=1)
+    assert right.set(step=0.1).summary.endswith("5e-03, mostly from truncation")  # e * step**2 / 6
+    assert right.set(central=False).summary.endswith("1e-01, mostly from truncation")
+    assert right.set(step=1e-9).summary.endswith("3e+00, mostly from rounding")  # The slope is 0.
+    wrong = explore([1.01, np.e]).set(dtype="float64", step=1e-5)
+    assert wrong.summary.endswith("1e-02, more than either estimate explains")
 
 
 def cells(explorer):

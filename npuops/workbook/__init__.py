@@ -11,6 +11,7 @@ from .explorers.lattice import explore_lattice
 from .explorers.logsumexp import explore_logsumexp
 from .explorers.precision import explore_precision
 from .explorers.rounding import explore_rounding
+from .explorers.step_size import explore_step_size
 from .shell import Explorer
 from .two_runs import compare_runs
 
@@ -29,6 +30,7 @@ __all__ = [
     "explore_logsumexp",
     "explore_precision",
     "explore_rounding",
+    "explore_step_size",
     "folded",
     "predict",
 ]

@@ -1,7 +1,6 @@
 """The lessons' exercises, by the name of the function that the reader writes."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from .._util.arrays import Spec
 from .._util.dtypes import DEVICE_DTYPES, FLOATS, INTEGERS
 from ..chips import CHIPS
 from ..ctc.emissions import kind_of
-from ..ops.ctc_loss import ctc_loss
 from ..ops.reciprocal import reciprocal
 from ..ops.sum import sum
 from ..plan import explain
@@ -22,7 +20,7 @@ _FLOAT16_ULP = 2**-10  # Adding in float32 can move a mean to the next float16.
 _FLOAT32_ULP_AT_2000 = 2**-13  # The rounding error of the largest logits in float32.
 
 
-def _runs_on_aicore(dtype: str, chip: Any) -> bool:
+def _runs_on_aicore(dtype: str, chip: str) -> bool:
     return explain(sum, Spec(8, dtype), chip=chip).on_aicore
 
 
@@ -69,7 +67,7 @@ EXERCISES: dict[str, Exercise] = {
     ),
     "sum_kernel": Exercise(_sum_kernel, cases=inputs.DTYPES_ON_CHIPS, without="explain"),
     "chips_for": Exercise(
-        lambda dtype: [chip.name for chip in CHIPS if _runs_on_aicore(dtype, chip)],
+        lambda dtype: [chip.name for chip in CHIPS if _runs_on_aicore(dtype, chip.name)],
         cases=[(name,) for name in DEVICE_DTYPES],
         ordered=False,
     ),
@@ -120,7 +118,9 @@ EXERCISES: dict[str, Exercise] = {
         inputs.losses_and_lengths,
     ),
     "one_label_probability": Exercise(
-        lambda p: np.exp(-ctc_loss(np.log(p), [1], len(p), 1)), inputs.probabilities, atol=0
+        lambda p: np.exp(-reference.ctc_loss(np.log(p), [1], len(p), 1)),
+        inputs.probabilities,
+        atol=0,
     ),
     # 07 Debugging CTC
     "kind_of": Exercise(
@@ -152,5 +152,15 @@ EXERCISES: dict[str, Exercise] = {
         lambda n: int(np.float32(2.0**n).view(np.int32)),
         cases=[(n,) for n in sorted(range(-126, 128), key=abs)],
         rtol=0,
+    ),
+    # 10 Gradients
+    "reciprocal_backward": Exercise(lambda x, g: -g / x**2, inputs.x_and_grad_output),
+    "log_softmax_backward": Exercise(
+        lambda x, g: g - reference.logsumexp_backward(x, -1, grad_output=g.sum(-1)),
+        inputs.x_and_grad_output,
+    ),
+    "row_mean_backward": Exercise(
+        lambda x, g: reference.sum_backward(x, -1, grad_output=g) / x.shape[-1],
+        inputs.x_and_grad_of_rows,
     ),
 }

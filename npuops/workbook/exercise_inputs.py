@@ -201,3 +201,13 @@ def two_states(rng: Generator, size: int) -> Arguments:
 
     offset = _one_of(rng, 0, 0, 1000, -1000)
     return *state(), *state()
+
+
+def x_and_grad_output(rng: Generator, size: int) -> Arguments:
+    shape = _shape(rng, size)
+    return rng.choice([-4, -1, 0.5, 1, 2], shape), rng.integers(-3, 4, shape).astype(float)
+
+
+def x_and_grad_of_rows(rng: Generator, size: int) -> Arguments:
+    x, grad_output = x_and_grad_output(rng, size)
+    return x, grad_output[..., 0]

@@ -14,7 +14,7 @@ Arguments = tuple[Any, ...]
 
 _SIZES, _PER_SIZE = range(1, 9), 25
 _MAX_ELEMENTS = 24  # Of a longer array, only the first and last three are shown.
-_DIGITS, _ALL_DIGITS = 6, 17
+_DIGITS, _MAX_DIGITS = 6, 17
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ def format_value(value: Any, digits: int = _DIGITS) -> str:
 
 def format_pair(first: Any, second: Any) -> tuple[str, str]:
     """Format two different values, with as many digits as it takes to tell them apart."""
-    for digits in range(_DIGITS, _ALL_DIGITS):
+    for digits in range(_DIGITS, _MAX_DIGITS):
         if format_value(first, digits) != format_value(second, digits):
             return format_value(first, digits), format_value(second, digits)
     return repr(first), repr(second)

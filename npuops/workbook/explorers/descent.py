@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..._util.dtypes import Array
 from ...ctc.decode import greedy, shortfall
-from ...ctc.emissions import read_emissions, to_log_probs
+from ...ctc.emissions import to_log_probs
 from ...ctc.reading import read_input
 from ...ctc.text.listings import Vocab
 from ...ctc.text.transcript import labels_for_loss
@@ -51,25 +51,21 @@ def explore_descent(
     >>> workbook.explore_descent("hello")
     After 80 steps the loss is 0.41, and the greedy reading is 'hello'
     """
-    figure, axes = new_plot(
-        2.8, [["grid", "grid", "curve"]], left=0.09, right=0.97, top=0.88, bottom=0.17, wspace=0.5
-    )
+    figure, axes = new_plot(2.8, "ggc", left=0.09, right=0.97, top=0.88, bottom=0.17, wspace=0.5)
     grid, curve = axes.values()
     grid.set_xlabel("frame")
     grid.locator_params(axis="x", integer=True)
     title(grid, "Probability, from 0 (white) to 1 (dark)")
-    curve.set(xlim=(-4, _STEPS[-1] + 4), xlabel="step", ylabel="nats")
+    curve.set(xlabel="step", ylabel="nats")
     title(curve, "Loss")
 
     @lru_cache(maxsize=1)
     def train(text: str) -> tuple[Vocabulary, Array, list[float], dict[int, Array]]:
         letters = ["<blank>", *dict.fromkeys(text)]
-        x = read_emissions(
-            0.5 * np.random.default_rng(0).standard_normal((24, len(letters)))
-            if logits is None
-            else logits
-        ).log_probs
-        vocabulary = read_input(x, [], letters if logits is None else vocab, blank)[1]
+        noise = 0.5 * np.random.default_rng(0).standard_normal((24, len(letters)))
+        start, tokens = (noise, letters) if logits is None else (logits, vocab)
+        emissions, vocabulary = read_input(start, [], tokens, blank)
+        x = emissions.log_probs
         labels = labels_for_loss(text, vocabulary, np.full(len(x), vocabulary.blank))
         if problem := shortfall(labels, len(x)):
             raise ValueError(f"the target {problem}; type a shorter one")
@@ -96,15 +92,9 @@ def explore_descent(
         choose_fonts(figure)
         curve.plot(losses, color=BLUE)
         curve.plot(step, losses[step], "o", color=RED, clip_on=False)
-        curve.set_ylim(0, 1.05 * max(losses) + 0.01)
         reading = "".join(map(vocabulary.token, greedy(kept[step], vocabulary.blank)))
-        return (
-            f"After {step} steps the loss is {losses[step]:.2f}, and the greedy reading is "
-            f"{reading!r}"
-        )
+        loss = losses[step]
+        return f"After {step} steps the loss is {loss:.2f}, and the greedy reading is {reading!r}"
 
-    return Explorer(
-        figure,
-        draw,
-        {"target": text_box("target", target), "step": option_slider("step", _STEPS, 80)},
-    )
+    controls = {"target": text_box("target", target), "step": option_slider("step", _STEPS, 80)}
+    return Explorer(figure, draw, controls)

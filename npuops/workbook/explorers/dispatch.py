@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
 
 from ..._util.arrays import Spec, spec_of
 from ..._util.dtypes import DEVICE_DTYPES
@@ -55,18 +54,12 @@ def explore_dispatch(
     if function not in names:
         raise TypeError(f"{function!r} is not an npuops operator; pass one such as npuops.sum")
 
-    @cache
     def plan_of(operator: str, chip: str, dtype: str) -> Plan:
         if not args:
             return explain(OPERATORS[operator], *example_arguments(operator, dtype), chip=chip)
-        data = 2 if operator.endswith("kl_div") else 1
-        return explain(
-            function,
-            *(Spec(spec_of(a).shape, dtype) for a in args[:data]),
-            *args[data:],
-            chip=chip,
-            **kwargs,  # type: ignore[arg-type]
-        )
+        count = 2 if operator.endswith("kl_div") else 1  # The arguments whose dtype is varied.
+        specs = [Spec(spec_of(array).shape, dtype) for array in args[:count]]
+        return explain(function, *specs, *args[count:], chip=chip, **kwargs)  # type: ignore[arg-type]
 
     def draw(operator: str, chip: str, dtype: str) -> list[Block | Grid]:
         chips = [c.name for c in CHIPS]
@@ -85,13 +78,11 @@ def explore_dispatch(
             *plan.blocks()[1:],
         ]
 
+    operators = [names[function]] if args else list(OPERATORS)
+    dtype = dtype or (spec_of(args[0]).dtype.name if args else "int32")
     controls = {
-        "operator": choice(
-            "operator", [names[function]] if args else list(OPERATORS), names[function]
-        ),
+        "operator": choice("operator", operators, names[function]),
         "chip": choice("chip", [c.name for c in CHIPS], find_chip(chip).name),
-        "dtype": choice(
-            "dtype", DEVICE_DTYPES, dtype or (spec_of(args[0]).dtype.name if args else "int32")
-        ),
+        "dtype": choice("dtype", DEVICE_DTYPES, dtype),
     }
     return Explorer(None, draw, controls)

@@ -158,17 +158,14 @@ def explore_lattice(
         lattice = lattice_of(target)
         controls["state"].max = len(lattice.states) - 1
         state = min(state, len(lattice.states) - 1)
-        sentences = [
-            _calculation(lattice, log_probs, layer, frame, state),
-            *map(str, lattice.blocks()),
-        ]
+        calculation = _calculation(lattice, log_probs, layer, frame, state)
+        summary = ". ".join([calculation, *map(str, lattice.blocks())])
         names = signs(vocabulary, lattice.states)
-        return [". ".join(sentences), _grid(lattice, names, layer, frame, state)]
+        return [summary, _grid(lattice, names, layer, frame, state)]
 
+    typed = target if isinstance(target, str) else " ".join(map(str, target))
     controls = {
-        "target": text_box(
-            "target", target if isinstance(target, str) else " ".join(map(str, target)), "12em"
-        ),
+        "target": text_box("target", typed, "12em"),
         "layer": choice("show", list(_TITLES), "alpha"),
         "frame": slider("frame", min(3, len(log_probs) - 1), 0, len(log_probs) - 1),
         "state": slider("state", 3, 0, 3),
