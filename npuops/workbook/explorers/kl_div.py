@@ -44,6 +44,7 @@ def _draw_batch(ax: Axes, sums: Array, chosen: int) -> None:
     ax.bar(items, heights, color=[GREEN if item == chosen else PALE_BLUE for item in items])
     ax.axhline(sums.mean(), color=RED, linestyle="--")
     ax.set_xlim(items.start - 0.6, items.stop - 0.4)
+    ax.set_ylim(min(0, 1.1 * heights.min()), max(0.1, 1.1 * heights.max()))
     title(ax, f"batchmean\n{sums.mean():z.3f} (dashed)")
 
 

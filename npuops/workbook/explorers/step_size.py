@@ -43,7 +43,8 @@ def explore_step_size(
         raise ValueError(f"x is {point.shape} and gradient is {claimed.shape}; pass one shape")
     figure, axes = new_plot(3.4, "e", left=0.12, right=0.97, top=0.88, bottom=0.15)
     ax = axes["e"]
-    ax.set(xscale="log", yscale="log", xlabel="step", ylabel="error of the slope", ylim=(1e-13, 10))
+    ax.set(xscale="log", yscale="log", xlabel="step", ylabel="error of the slope")
+    ax.set_ylim(1e-13, 10 * np.abs(claimed[np.isfinite(claimed)]).max(initial=1))
 
     @np.errstate(all="ignore")
     def draw(step: float, dtype: str, central: bool, element: int) -> str:
@@ -59,7 +60,9 @@ def explore_step_size(
         order = 2 if central else 1  # Truncation grows as step**order, which two steps determine.
         at_safe_step = abs(slope(2 * _SAFE_STEP) - slope(_SAFE_STEP)) / (2**order - 1)
         truncation = at_safe_step * (_STEPS / _SAFE_STEP) ** order
-        rounding = np.finfo(dtype).eps * abs(value(0, "float64")) / (2 * order * _STEPS)
+        # The result is rounded, and so is the nudged element, which the slope passes on.
+        size = abs(value(0, "float64")) + abs(point.flat[element] * claimed.flat[element])
+        rounding = np.finfo(dtype).eps * size / (2 * order * _STEPS)
         errors = np.abs([slope(each, dtype) - claimed.flat[element] for each in _STEPS])
         at = _STEPS.searchsorted(step)
         ax.plot(_STEPS, errors, ".-", color=BLUE, label="measured")
