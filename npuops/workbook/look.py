@@ -98,7 +98,7 @@ def _format_float(value: Any, digits: int) -> str:
     return np.format_float_scientific(value, digits - 1, trim="-").replace(".e", "e")
 
 
-def signs(vocabulary: Vocabulary, labels: Iterable[int]) -> list[str]:
+def display_tokens(vocabulary: Vocabulary, labels: Iterable[int]) -> list[str]:
     """Return the token of each label, with ε for the blank and ␣ for a space."""
     return [
         "ε" if label == vocabulary.blank else vocabulary.token(label).replace(" ", "␣") or "␣"

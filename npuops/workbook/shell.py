@@ -41,7 +41,7 @@ def option_slider(name: str, options: Any, value: Any) -> Any:
     return widgets.SelectionSlider(options=options, value=value, **label)
 
 
-def choice(name: str, options: Any, value: Any) -> Any:
+def dropdown(name: str, options: Any, value: Any) -> Any:
     """Make a drop-down list."""
     return widgets.Dropdown(options=options, value=value, **_labelled(name))
 

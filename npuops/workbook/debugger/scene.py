@@ -17,7 +17,7 @@ from PIL import Image
 from ..._util.audio import Audio
 from ..._util.dtypes import Array
 from ...ctc import Alignment, Edit, Span
-from ..look import signs, window_around
+from ..look import display_tokens, window_around
 from .examined import Examined
 
 FIRST_SPAN = 165  # Frames. Up to here, every letter in view can still be read.
@@ -87,7 +87,7 @@ class Strips:
     aligned: bool
     frame_seconds: float | None
     blank: int
-    signs: dict[int, str]
+    display_tokens: dict[int, str]
     greedy: Array
     forced: Array
     regret: Array
@@ -142,7 +142,7 @@ def signs_of(alignment: Alignment, *labels: Array) -> dict[int, str]:
     """Return the symbol that is drawn for the blank, and for each class in some arrays."""
     used = np.bincount(np.concatenate([[alignment.blank], *map(np.ravel, labels)]))
     classes = np.flatnonzero(used).tolist()
-    return dict(zip(classes, signs(alignment.vocabulary, classes), strict=True))
+    return dict(zip(classes, display_tokens(alignment.vocabulary, classes), strict=True))
 
 
 def _strips(item: Examined) -> Strips:
@@ -153,7 +153,7 @@ def _strips(item: Examined) -> Strips:
         aligned=not item.problem,
         frame_seconds=seconds,
         blank=int(alignment.blank),
-        signs=signs_of(alignment, greedy, labels),
+        display_tokens=signs_of(alignment, greedy, labels),
         greedy=greedy.astype(small),
         forced=alignment.path.astype(small),
         regret=alignment.regret.astype(np.float32),

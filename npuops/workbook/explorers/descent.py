@@ -16,7 +16,7 @@ from ...ctc.text.transcript import labels_for_loss
 from ...ctc.text.vocabulary import Vocabulary
 from ...ops.ctc_loss import ctc_loss_and_grad
 from ..debugger.fonts import choose_fonts
-from ..look import BLUE, RED, new_plot, signs, title
+from ..look import BLUE, RED, display_tokens, new_plot, title
 from ..shell import Explorer, option_slider, text_box
 
 _STEPS = (0, 1, 2, 3, 5, 8, 12, 20, 30, 50, 80, 120)
@@ -86,7 +86,7 @@ def explore_descent(
         probabilities = np.exp(kept[step][:, classes].T)
         grid.imshow(probabilities, "Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
         grid.set(xlim=(-0.5, len(kept[step]) - 0.5), ylim=(len(classes) - 0.5, -0.5))
-        names = signs(vocabulary, classes)
+        names = display_tokens(vocabulary, classes)
         grid.set_yticks(range(len(classes)), names, parse_math=False)
         figure.texts.clear()  # The last target may have left a note on missing fonts.
         choose_fonts(figure)

@@ -12,7 +12,7 @@ from ...chips import CHIPS, find_chip
 from ...plan import Plan, explain
 from ..grid import Cell, Grid, Sheet
 from ..look import INK, ORANGE, PALE, PALE_BLUE, PALE_ORANGE
-from ..shell import Explorer, choice
+from ..shell import Explorer, dropdown
 
 _COLORS = {"AiCore": PALE_BLUE, "AiCpu": ORANGE, "mixed": PALE_ORANGE, "compiler": "#EBD3E1"}
 
@@ -81,8 +81,8 @@ def explore_dispatch(
     operators = [names[function]] if args else list(OPERATORS)
     dtype = dtype or (spec_of(args[0]).dtype.name if args else "int32")
     controls = {
-        "operator": choice("operator", operators, names[function]),
-        "chip": choice("chip", [c.name for c in CHIPS], find_chip(chip).name),
-        "dtype": choice("dtype", DEVICE_DTYPES, dtype),
+        "operator": dropdown("operator", operators, names[function]),
+        "chip": dropdown("chip", [c.name for c in CHIPS], find_chip(chip).name),
+        "dtype": dropdown("dtype", DEVICE_DTYPES, dtype),
     }
     return Explorer(None, draw, controls)

@@ -19,7 +19,7 @@ from ..._util.shapes import Shape, as_choice
 from ...chips import Chip
 from ...verification import STANDARDS, Comparison, compare
 from ..look import BLUE, INK, ORANGE, RED, WHITE, binned, new_plot, title
-from ..shell import Explorer, choice
+from ..shell import Explorer, dropdown
 
 # An error over its limit falls into one of these bands. Blues pass, and reds do not.
 _EDGES = (0, 0.01, 0.1, 1, 10, 100, np.finfo(float).max)
@@ -202,7 +202,7 @@ def explore_errors(
     elif expected is None:
         raise TypeError("expected is missing; pass the golden values, or a Comparison alone")
     else:
-        controls["standard"] = choice(
+        controls["standard"] = dropdown(
             "standard", STANDARDS, as_choice(standard, "standard", STANDARDS)
         )
         reports = by_each_standard(actual, expected, chip)
@@ -211,5 +211,5 @@ def explore_errors(
     pairs = list(combinations(max((_long_axes(part.ratios) for part in parts), key=len), 2))
     if len(pairs) > 1:
         names = [("the most telling", ()), *((f"{a} and {b}", (a, b)) for a, b in pairs)]
-        controls["axes"] = choice("axes", names, ())
+        controls["axes"] = dropdown("axes", names, ())
     return error_explorer(lambda: reports, controls, len(parts))

@@ -17,8 +17,8 @@ from ...ctc.reading import read_input
 from ...ctc.text.listings import Vocab
 from ...ctc.text.transcript import labels_for_loss
 from ..grid import Cell, Grid, Sheet
-from ..look import INK, ORANGE, PALE, WHITE, signs, window_around
-from ..shell import Explorer, choice, parse_numbers, slider, text_box
+from ..look import INK, ORANGE, PALE, WHITE, display_tokens, window_around
+from ..shell import Explorer, dropdown, parse_numbers, slider, text_box
 
 _MAX_FRAMES, _MAX_STATES = 10, 13
 _SOURCE_OFFSET = {"alpha": -1, "beta": 1, "posterior": 0}  # From a cell's frame to its sources'.
@@ -160,13 +160,13 @@ def explore_lattice(
         state = min(state, len(lattice.states) - 1)
         calculation = _calculation(lattice, log_probs, layer, frame, state)
         summary = ". ".join([calculation, *map(str, lattice.blocks())])
-        names = signs(vocabulary, lattice.states)
+        names = display_tokens(vocabulary, lattice.states)
         return [summary, _grid(lattice, names, layer, frame, state)]
 
     typed = target if isinstance(target, str) else " ".join(map(str, target))
     controls = {
         "target": text_box("target", typed, "12em"),
-        "layer": choice("show", list(_TITLES), "alpha"),
+        "layer": dropdown("show", list(_TITLES), "alpha"),
         "frame": slider("frame", min(3, len(log_probs) - 1), 0, len(log_probs) - 1),
         "state": slider("state", 3, 0, 3),
     }

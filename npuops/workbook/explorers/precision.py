@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ..._util.arrays import as_array
 from ..._util.dtypes import Array, as_dtype, rounded
 from ...verification import STANDARDS, Comparison
-from ..shell import Explorer, choice, option_slider
+from ..shell import Explorer, dropdown, option_slider
 from .error_map import by_each_standard, error_explorer
 
 _DTYPES = ("float16", "bfloat16", "float32")
@@ -51,9 +51,9 @@ def explore_precision(x: ArrayLike | None = None) -> Explorer:
         return by_each_standard(rounded(running[at], as_dtype(dtype)), totals(dtype, "float64")[at])
 
     controls = {
-        "dtype": choice("dtype", _DTYPES, "float16"),
+        "dtype": dropdown("dtype", _DTYPES, "float16"),
         "length": option_slider("values per sum", lengths, lengths[len(lengths) // 2]),
-        "accumulator": choice("accumulator", ("wide", "own dtype"), "own dtype"),
-        "standard": choice("standard", STANDARDS, "cann"),
+        "accumulator": dropdown("accumulator", ("wide", "own dtype"), "own dtype"),
+        "standard": dropdown("standard", STANDARDS, "cann"),
     }
     return error_explorer(reports, controls)

@@ -13,7 +13,7 @@ from ..._util.dtypes import DType, as_dtype, rounded
 from ...chips import CHIPS
 from ...ops.reciprocal import reciprocal
 from ..look import BLUE, GREY, ORANGE, RED, new_plot, title
-from ..shell import Explorer, choice, parse_numbers, slider, text_box
+from ..shell import Explorer, dropdown, parse_numbers, slider, text_box
 
 _MAX_EXPONENT = 200  # Within 1e±200, float64 can stand for the exact x and 1/x.
 
@@ -114,7 +114,7 @@ def explore_rounding(value: ArrayLike = 3.3, dtype: DTypeLike = "float16") -> Ex
     controls = {
         "value": text_box("x", repr(float(values[np.nanargmin(np.abs(values))])), "10em"),
         "power": slider("times 2 to the power", 0, -30, 30),
-        "dtype": choice("dtype", ("float16", "bfloat16", "float32"), as_dtype(dtype).name),
-        "chip": choice("chip", ["none", *(chip.name for chip in CHIPS)], "none"),
+        "dtype": dropdown("dtype", ("float16", "bfloat16", "float32"), as_dtype(dtype).name),
+        "chip": dropdown("chip", ["none", *(chip.name for chip in CHIPS)], "none"),
     }
     return Explorer(figure, draw, controls)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ..._util.arrays import as_array
 from ..._util.dtypes import Array
 from ..look import BLUE, GREEN, ORANGE, RED, new_plot
-from ..shell import Explorer, checkbox, choice, option_slider, slider
+from ..shell import Explorer, checkbox, dropdown, option_slider, slider
 
 _STEPS = np.array([float(f"1e{power}") for power in range(-12, 1)])
 _SAFE_STEP = 1e-2  # Here float64 hardly rounds, so truncation can be measured alone.
@@ -77,7 +77,7 @@ def explore_step_size(
 
     controls = {
         "step": option_slider("step", {f"{step:.0e}": step for step in _STEPS}, 0.1),
-        "dtype": choice("dtype", ("float16", "float32", "float64"), "float32"),
+        "dtype": dropdown("dtype", ("float16", "float32", "float64"), "float32"),
         "central": checkbox("central difference", True),
         "element": slider("element", 0, 0, point.size - 1),
     }
