@@ -122,7 +122,6 @@ def _align(options: Namespace) -> int:
     from .._util.audio import fit_to_frames, read_audio
     from ..ctc.batch import read_batch
     from ..ctc.edits import review_alignment
-    from ..ctc.io.export import as_data
 
     output = options.output
     if output and output.suffix.lower() not in map(str.lower, _OUTPUTS):
@@ -153,7 +152,7 @@ def _align(options: Namespace) -> int:
     review = review_alignment(alignment)
     if options.json:
         edits, unchecked = [*map(asdict, review.edits)], [*map(asdict, review.unchecked)]
-        print_json(as_data(alignment) | {"edits": edits, "unchecked": unchecked})
+        print_json(alignment.as_data() | {"edits": edits, "unchecked": unchecked})
     else:
         print(alignment, review, *([f"Wrote {output}"] if output else []), sep="\n")
     return 0

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,14 +18,15 @@ from tqdm import tqdm
 
 from .. import kernels
 from .._util.dtypes import Array
+from .._util.files import write_whole
 from .._util.report import Block, Report, Table, nats, plural, shortened
 from ..ops.ctc_batch import require_room
 from .cuts import Cuts
 from .decode import shortfall
 from .emissions import Emissions, Kind
 from .forward_backward import loss_of
-from .graph import fit_to_speech
-from .io.export import save
+from .graph.search import fit_to_speech
+from .io.export import FORMATS, span_fields
 from .reading import read_input
 from .scale import Scale
 from .spans import Span, Timing
@@ -69,7 +72,6 @@ class Alignment(Report):
     regret: Array
     emissions: Emissions
     timing: Timing
-    scale: Scale
 
     @property
     def transcript(self) -> Transcript:
@@ -124,7 +126,7 @@ class Alignment(Report):
     @cached_property
     def lines(self) -> tuple[Span, ...]:
         """A span for each typed line that has words, with its `score`."""
-        return Cuts(self.timing, self.scale).scored_lines()
+        return Cuts(self.timing).scored_lines()
 
     @property
     def untranscribed(self) -> tuple[Span, ...]:
@@ -192,9 +194,7 @@ class Alignment(Report):
             notes.append(f"Not spoken, and left out of subtitles: {shortened(words, 60)!r}.")
         if len(notes) > _NOTED_PASSAGES:
             more = plural(len(notes) - _NOTED_PASSAGES, "more passage")
-            notes[_NOTED_PASSAGES:] = [
-                f"And {more}, untranscribed or not spoken; review lists all."
-            ]
+            notes[_NOTED_PASSAGES:] = [f"And {more}; review lists all."]
         return notes
 
     def _when(self, span: Span) -> str:
@@ -211,7 +211,30 @@ class Alignment(Report):
             The suffix picks the format: .json, .csv, .ctm, .srt, .vtt, .TextGrid, or .jsonl for a
             training cut of each line.
         """
-        save(self, path)
+        path = Path(path)
+        write_whole(path, self.export(path.suffix, path.stem).encode())
+
+    def export(self, suffix: str, name: str) -> str:
+        """Return the text of the file that `save` writes. CTM holds the recording's `name`."""
+        if suffix.lower() == ".json":
+            return json.dumps(self.as_data(), ensure_ascii=False) + "\n"
+        if suffix.lower() not in FORMATS:
+            raise ValueError(
+                f"{name}{suffix} has no known suffix; use .json, .jsonl, .csv, .ctm, .srt, .vtt or "
+                ".TextGrid, or save a debugger as .png or .html"
+            )
+        return FORMATS[suffix.lower()](self.timing, name)
+
+    def as_data(self) -> dict[str, Any]:
+        """Return all that JSON output holds."""
+        values = "score", "loss", "kind", "blank", "frame_seconds", "set_aside", "notes"
+        spans = "words", "tokens", "lines", "untranscribed"
+        return {
+            **{name: getattr(self, name) for name in values},
+            "frames": len(self.path),
+            **{name: list(map(span_fields, getattr(self, name))) for name in spans},
+            "path": self.path.tolist(),
+        }
 
     def blocks(self) -> list[Block]:
         rows = [
@@ -305,8 +328,8 @@ def align(
     states = _viterbi(output, fitted.labels, vocabulary.blank, progress)
     path = np.where(states % 2, np.append(fitted.labels, 0)[states // 2], vocabulary.blank)
     on_path = output.log_probs[np.arange(frames), path].astype(float)
-    timing = Timing(fitted, states, np.exp(on_path), output.top - on_path, seconds)
-    return Alignment(path, float(on_path.sum()), timing.regret, output, timing, scale)
+    timing = Timing(fitted, scale, states, np.exp(on_path), output.top - on_path, seconds)
+    return Alignment(path, float(on_path.sum()), timing.regret, output, timing)
 
 
 def _with_dropped_spaces(scale: Scale) -> Scale:

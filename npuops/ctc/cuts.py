@@ -8,7 +8,6 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from .differences import word_differences
-from .scale import Scale
 from .spans import Span, Timing
 from .text.transcript import Difference, Transcript
 
@@ -18,7 +17,6 @@ class Cuts:
     """The spoken lines of an alignment, each between two pauses."""
 
     timing: Timing
-    scale: Scale
 
     @cached_property
     def _differences(self) -> list[Difference]:
@@ -60,7 +58,7 @@ class Cuts:
         def length(pause: range) -> float:
             return np.inf if pause.start == 0 or pause.stop == end else len(pause)
 
-        word = self.scale.word_labels * self.scale.label_frames
+        word = self.timing.scale.word_labels * self.timing.scale.label_frames
         apart = min(length(pauses[0]), length(pauses[-1])) >= word
         if apart and self._lacking[part] in transcript.passages:
             return pauses[0], pauses[-1]  # Untranscribed speech is in neither line.
@@ -69,7 +67,10 @@ class Cuts:
     def scored_lines(self) -> tuple[Span, ...]:
         """Return the lines with their scores, which halve for about each word that is off."""
         timing, transcript = self.timing, self.timing.transcript
-        differing, regret = np.zeros(len(timing.states)), timing.regret / self.scale.part_worth
+        differing, regret = (
+            np.zeros(len(timing.states)),
+            timing.regret / self.timing.scale.part_worth,
+        )
         for difference in self._differences:
             reference, heard = difference
             frames = transcript.hypothesis.word_frames[heard, 1]
@@ -97,8 +98,7 @@ class Cuts:
 def _words_off(transcript: Transcript, difference: Difference) -> float:
     """Count the wrong, missing and extra words of a difference. Near misses count for little."""
     reference, heard = difference
-    written = "".join(transcript.parts[i].letters for i in reference)
-    said = "".join(transcript.hypothesis.texts[heard.start : heard.stop])
+    written, said = transcript.letters_of(difference)
     wrong = Levenshtein.normalized_distance(written, said) ** 2
     surplus = abs(len(written) - len(said)) / max(len(written), len(said), 1)
     return min(len(reference), len(heard)) * wrong + abs(len(reference) - len(heard)) * surplus

@@ -120,7 +120,7 @@ class Review(Report):
         if unchecked := len(self.unchecked):
             return f"No edit would lower the loss, but {plural(unchecked, 'word')} went unchecked"
         regrets = [word.regret for word in alignment.words] or [alignment.regret.sum()]
-        if (regret := max(regrets)) > alignment.scale.lead:
+        if (regret := max(regrets)) > alignment.timing.scale.lead:
             return (
                 f"The model reads the same words but other labels, at a cost of {regret:.1f} "
                 "nats in one word; check spoken if you gave it, or ask diagnose"
@@ -206,4 +206,4 @@ def review(
 def review_alignment(alignment: Alignment) -> Review:
     """Review an alignment that is there already."""
     edits = sorted(proposed_edits(alignment), key=lambda edit: -edit.gain)
-    return Review(tuple(edits), alignment.scale.confidence, alignment)
+    return Review(tuple(edits), alignment.timing.scale.confidence, alignment)

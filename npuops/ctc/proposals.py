@@ -79,18 +79,12 @@ class _Proposal(NamedTuple):
 
 def proposed_edits(alignment: Alignment) -> list[Edit]:
     """Return the edits that lower the loss, in the text's order. Any can be made together."""
-    transcript, editor = (
-        alignment.transcript,
-        _Editor(alignment, [*word_differences(alignment.timing)]),
-    )
-    found = [*map(editor.proposal, transcript.passages)]
-    found += [
-        proposal for difference in editor.differences for proposal in editor.smallest(difference)
-    ]
+    transcript, editor = alignment.transcript, _Editor(alignment)
+    found = list(map(editor.proposal, transcript.passages))
+    for difference in editor.differences:
+        found += editor.smallest(difference)
     proposals: list[_Proposal] = []
-    for proposal in sorted(
-        found, key=lambda one: (one.difference.reference.start, one.difference.hypothesis.start)
-    ):
+    for proposal in sorted(found, key=lambda one: [side.start for side in one.difference]):
         while proposals and _clash(proposals[-1].change, proposal.change):
             first, last = proposals.pop().difference, proposal.difference
             both = (range(a.start, b.stop) for a, b in zip(first, last, strict=True))
@@ -114,11 +108,14 @@ class _Editor:
     """Weighs and words the changes to one aligned transcript."""
 
     alignment: Alignment
-    differences: list[Difference]
 
     @property
     def transcript(self) -> Transcript:
         return self.alignment.transcript
+
+    @cached_property
+    def differences(self) -> list[Difference]:
+        return list(word_differences(self.alignment.timing))
 
     @cached_property
     def rewriter(self) -> Rewriter:
@@ -157,18 +154,14 @@ class _Editor:
         elif reference:
             change = self.rewriter.delete(reference.start, reference.stop)
         else:
-            change = self.rewriter.insert(
-                reference.start, new, self._leaning(difference.hypothesis)
-            )
+            leaning = self._leaning(difference.hypothesis)
+            change = self.rewriter.insert(reference.start, new, leaning)
         return _Proposal(difference, self._gain(difference), change)
 
     def _new_words(self, difference: Difference) -> list[Word]:
-        hypothesis, ignored = self.transcript.hypothesis, self.transcript.ignored
-        return [
-            hypothesis.words[j]
-            for j in difference.hypothesis
-            if j not in ignored and not hypothesis.is_unknown(j)
-        ]
+        hypothesis = self.transcript.hypothesis
+        left_out = self.transcript.ignored | hypothesis.tagged
+        return [hypothesis.words[j] for j in difference.hypothesis if j not in left_out]
 
     def _gain(self, difference: Difference, made: Sequence[Difference] = ()) -> float:
         """Return the loss that a change saves. A few words on, the paths have met again."""
@@ -195,7 +188,7 @@ class _Editor:
 
     def _leaning(self, heard: range) -> Leaning:
         """Say which neighbour some missing words go with: punctuation is at the longer pause."""
-        hypothesis, scale = self.transcript.hypothesis, self.alignment.scale
+        hypothesis, scale = self.transcript.hypothesis, self.alignment.timing.scale
         (start, stop), frames = hypothesis.frames_of(heard), hypothesis.word_frames
         left = start - frames[heard.start - 1, 2] if heard.start else np.inf
         right = frames[heard.stop, 0] - stop if heard.stop < len(frames) else np.inf
@@ -211,21 +204,17 @@ class _Editor:
         parts, new = transcript.parts, joined(self._new_words(proposal.difference))
         frames = self.alignment.timing.part_frames[reference].ravel().tolist()
         frames += transcript.hypothesis.frames_of(heard) if heard else ()
-        start = (
-            parts[reference.start].start if reference.start < len(parts) else len(transcript.text)
-        )
-        index, where = transcript.word_at(start), (min(frames), max(frames), change)
-        judged = verdict(self.alignment.scale, transcript, proposal.difference, gain)
+        judged = verdict(self.alignment.timing.scale, transcript, proposal.difference, gain)
+        rest = min(frames), max(frames), change
+        at_end = reference.start == len(parts)
+        start = len(transcript.text) if at_end else parts[reference.start].start
+        index = transcript.word_at(start)
         if not reference:
-            return Edit("insert", index, "", new, gain, judged, 0, *where)
+            return Edit("insert", index, "", new, gain, judged, 0, *rest)
         stop = parts[reference[-1]].stop
-        last = min(transcript.word_at(stop - 1), len(transcript.words) - 1)
-        if index <= last and (transcript.word_parts[index, 0], transcript.word_parts[last, 1]) == (
-            reference.start,
-            reference.stop,
-        ):
-            start, stop = transcript.words[index, 0], transcript.words[last, 1]  # With punctuation.
-        old = " ".join(transcript.text[start:stop].split())
-        return Edit(
-            "replace" if new else "delete", index, old, new, gain, judged, last + 1 - index, *where
-        )
+        words = slice(index, transcript.word_at(stop - 1) + 1)
+        covered = transcript.word_parts[words]
+        if covered.size and range(covered[0, 0], covered[-1, 1]) == reference:
+            start, stop = transcript.words[words].flat[[0, -1]]  # Whole words keep their marks.
+        old, count = " ".join(transcript.text[start:stop].split()), len(covered)
+        return Edit("replace" if new else "delete", index, old, new, gain, judged, count, *rest)

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._util.dtypes import Array
 from .decode import runs
+from .scale import Scale
 from .text.spelling import UNSPELLED
 from .text.transcript import Transcript
 
@@ -61,6 +62,7 @@ class Timing:
     """Where the Viterbi path puts each label, part, word and line of a transcript."""
 
     transcript: Transcript
+    scale: Scale
     states: Array
     probability: Array  # Of the path's class, in each frame.
     regret: Array

@@ -32,7 +32,6 @@ def verdict(scale: Scale, transcript: Transcript, difference: Difference, gain: 
 
     parts = [transcript.parts[i] for i in reference]
     guessed = 2 * sum(part.role == "guessed" for part in parts) >= len(parts) > 0
-    old, new = (part.letters for part in parts), (hypothesis.texts[j] for j in heard)
-    if guessed or may_sound_alike(old, new):
+    if guessed or may_sound_alike(*transcript.letters_of(difference)):
         return "check"
     return "wrong" if gain * np.sqrt(here * nearby) ** _DOUBT > _WRONG_GAIN else "check"

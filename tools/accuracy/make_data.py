@@ -1,6 +1,7 @@
-"""Run two real models on known texts, clean and degraded, for measure.py.
+"""Run real models on known texts, clean and degraded, for measure.py.
 
-Usage: python tools/accuracy/make_data.py speech|ocr FOLDER [--text FILE] [--font FILE] [--seed N]
+Usage: python tools/accuracy/make_data.py speech|ocr FOLDER [--checkpoint NAME] [--text FILE]
+       [--font FILE] [--seed N]
 
 speech needs torch, transformers and piper-tts. ocr needs rapidocr-onnxruntime, which holds
 PP-OCRv4, and a Chinese font. Each condition becomes one .npz, as `u0`, `u1`, ... with the
@@ -35,11 +36,10 @@ def voice(name: str) -> Callable[[str], np.ndarray]:
     return say
 
 
-def speech(texts: list[str], rng: np.random.Generator) -> Conditions:
+def speech(texts: list[str], name: str, rng: np.random.Generator) -> Conditions:
     import torch
     from transformers import AutoModelForCTC, AutoProcessor
 
-    name = "facebook/wav2vec2-base-960h"
     processor, model = AutoProcessor.from_pretrained(name), AutoModelForCTC.from_pretrained(name)
     vocab = processor.tokenizer.convert_ids_to_tokens(range(model.config.vocab_size))
     voices = [voice(name) for name in VOICES]
@@ -93,13 +93,18 @@ def main() -> None:
     parser.add_argument("model", choices=["speech", "ocr"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--text", type=Path, help="a text a line, in place of the usual ones")
+    parser.add_argument("--checkpoint", default="facebook/wav2vec2-base-960h")
     parser.add_argument("--font", default="NotoSansCJK-Regular.ttc")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     usual = HERE / ("sentences.txt" if options.model == "speech" else "lines.txt")
     texts = (options.text or usual).read_text("utf-8").splitlines()
     rng = np.random.default_rng(options.seed)
-    conditions = speech(texts, rng) if options.model == "speech" else ocr(texts, options.font, rng)
+    conditions = (
+        speech(texts, options.checkpoint, rng)
+        if options.model == "speech"
+        else ocr(texts, options.font, rng)
+    )
     options.folder.mkdir(parents=True, exist_ok=True)
     for name, clips, vocab in conditions:
         arrays = {f"u{n}": clip for n, clip in enumerate(clips)}

@@ -1,12 +1,15 @@
-"""Plant mistakes in the output of make_data.py, and print the accuracy tables of docs/ctc.md.
+"""Plant mistakes in real models' output, and print the accuracy tables of the manual.
 
-Usage: python tools/accuracy/measure.py FOLDER [--seed N] [--only diagnose|words|passages|print]
+Usage: python tools/accuracy/measure.py review|passages|diagnose FILE... [--seed N]
+
+Each FILE is a row. It is an .npz as make_data.py writes them: the emissions `u0`, `u1`, ..., the
+true `transcripts`, and a `vocab` with a token for every class.
 """
 
 import argparse
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +21,7 @@ sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 import planted
 
 Trials = Iterator[tuple[str, bool]]  # A measure, and whether one trial of it came out so.
-SECONDS, SENTENCES, RECORDINGS = 0.02, 7, 72
+PLANTED, SENTENCES, RECORDINGS = 600, 7, 72
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,14 @@ class Condition:
     emissions: list[np.ndarray]
     texts: list[str]
     vocab: list[str]
+
+    @property
+    def space(self) -> str:
+        """What stands between two words: nothing in Chinese."""
+        return "" if "。" in "".join(self.texts) else " "
+
+    def words(self, text: str) -> list[str]:
+        return text.split() if self.space else list(text)
 
 
 def load(path: Path) -> Condition:
@@ -37,84 +48,74 @@ def load(path: Path) -> Condition:
 
 def diagnose(data: Condition, rng: np.random.Generator) -> Trials:
     for logits, text in zip(data.emissions, data.texts, strict=True):
-        labels = [data.vocab.index(c) for c in text.upper().replace(" ", "|").replace(".", "|")]
-        clip = planted.Clip(logits, np.array(labels), data.vocab)
+        found = ctc.align(logits, text, vocab=data.vocab, strict=True)
+        clip = planted.Clip(logits, found.transcript.labels, data.vocab, found.blank)
         for code, diagnosis in planted.mistakes(clip, rng):
             named = [finding.code for finding in diagnosis.errors] == [code]
-            yield "`diagnose` names the planted mistake, and nothing else", named
+            yield "Names the planted mistake alone", named
         for _, diagnosis in planted.correct_calls(clip, rng):
-            yield "`diagnose` finds an error in a correct call", not diagnosis.ok
+            yield "Finds an error in a correct call", not diagnosis.ok
 
 
-def planted_edits(
-    data: Condition, wrong_texts: Callable[[str], Iterator[tuple[str, int, str]]]
-) -> Trials:
+def review(data: Condition, rng: np.random.Generator) -> Trials:
+    """A word of the set's own is put in or in another's place, or a word is left out."""
+    pool = [word for text in data.texts for word in data.words(text) if word.isalpha()]
     for emissions, text in zip(data.emissions, data.texts, strict=True):
         true = ctc.review(emissions, text, vocab=data.vocab)
-        yield "The true text is called `wrong`", any(e.verdict == "wrong" for e in true.edits)
-        if true.edits or true.unchecked:  # Mistakes are planted where the model reads every word.
-            continue
-        for kind, _, wrong in wrong_texts(text):
-            found = ctc.review(emissions, wrong, vocab=data.vocab)
-            mending = [edit for edit in found.edits[:1] if found.apply(edit) == text]
-            name = {"replace": "wrong", "insert": "missing", "delete": "extra"}[kind]
-            yield f"One {name}: the top edit gives back the text", bool(mending)
-            judged = any(edit.verdict != "unsure" for edit in mending)
-            yield f"One {name}: and it is `wrong` or `check`", judged
-
-
-def words(data: Condition, rng: np.random.Generator) -> Trials:
-    return planted_edits(data, lambda text: planted.wrong_texts(text, rng))
-
-
-def characters(data: Condition, rng: np.random.Generator) -> Trials:
-    spare = sorted(set("".join(data.texts)).intersection(data.vocab) - set("，。"))
-    return planted_edits(data, lambda text: planted.wrong_characters(text, spare, rng))
+        yield "True text is `wrong`", true.verdict == "wrong"
+        slips = {(edit.old, edit.new) for edit in true.edits}
+        for _ in range(PLANTED // len(data.texts)):
+            words = data.words(text)
+            at = rng.choice([n for n, word in enumerate(words) if any(map(str.isalpha, word))])
+            other = rng.choice([word for word in pool if word.lower() not in words[at].lower()])
+            words[at : at + 1] = [[other], [other, words[at]], []][rng.integers(3)]
+            found = ctc.review(emissions, data.space.join(words), vocab=data.vocab)
+            verdicts = {edit.verdict for edit in found.edits if (edit.old, edit.new) not in slips}
+            yield "Mistake is `wrong`", "wrong" in verdicts
+            yield "Or `check`", bool(verdicts - {"unsure"})
+            if not slips:
+                mended = ctc.review(emissions, found.apply(*found.edits[:1]), vocab=data.vocab)
+                yield "Top edit mends it", not mended.edits
 
 
 def passages(data: Condition, rng: np.random.Generator) -> Trials:
+    """Of seven sentences in a row, the text has one too many, one too few, or another."""
+    lines = [
+        " ".join(word for word in data.words(text) if any(map(str.isalnum, word))) + "\n"
+        for text in data.texts
+    ]
     for trial in range(RECORDINGS):
-        *said, other = rng.permutation(len(data.texts))[: SENTENCES + 1].tolist()
+        *said, other = rng.permutation(len(lines))[: SENTENCES + 1].tolist()
         emissions = np.concatenate([data.emissions[n] for n in said])
-        sentences = [data.texts[n] for n in said]
-        matching = ctc.align(emissions, " ".join(sentences), vocab=data.vocab)
-        for word in matching.words:
-            yield "A word of a matching text is taken for unread", not word.spoken
+        sentences = [lines[n] for n in said]
+        for word in ctc.align(emissions, " ".join(sentences), vocab=data.vocab).words:
+            yield "Matching word is lost", not word.spoken
         truth = ctc.align(emissions, " ".join(sentences), vocab=data.vocab, strict=True).words
-        text, origins = planted.mismatched(sentences, data.texts[other], trial, rng)
+        near = np.median([word.end - word.start for word in truth]) / 2
+        text, origins = planted.mismatched(sentences, lines[other], trial, rng)
         found = ctc.align(emissions, text, vocab=data.vocab)
         for word, origin in zip(found.words, origins, strict=True):
             if origin is None:
-                yield "An unread word is marked", not word.spoken
+                yield "Unread word is marked", not word.spoken
             else:
                 off = max(abs(word.start - truth[origin].start), abs(word.end - truth[origin].end))
-                yield "A spoken word stays within 0.1 s", word.spoken and off * SECONDS <= 0.1
+                yield "Spoken word keeps its time", word.spoken and off <= near
 
 
 def main() -> None:
+    tables = {table.__name__: table for table in (review, passages, diagnose)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("table", choices=tables)
+    parser.add_argument("files", type=Path, nargs="+")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--only")
     options = parser.parse_args()
-    speech = ["speech clean", "speech 15 dB", "speech 10 dB", "speech 5 dB", "speech 0 dB"]
-    tables = {
-        "diagnose": (diagnose, speech),
-        "words": (words, speech),
-        "passages": (passages, speech),
-        "print": (characters, ["ocr clean", "ocr soft", "ocr blurred"]),
-    }
-    for name, (trials, conditions) in tables.items():
-        if options.only not in (None, name):
-            continue
-        counts = [
-            Counter(trials(load(options.folder / f"{c}.npz"), np.random.default_rng(options.seed)))
-            for c in conditions
+    for path in options.files:
+        count = Counter(tables[options.table](load(path), np.random.default_rng(options.seed)))
+        cells = [
+            f"{name}: {count[name, True]:,} of {count[name, True] + count[name, False]:,}"
+            for name in sorted({name for name, _ in count})
         ]
-        print(f"\n| {name} | {' | '.join(conditions)} |\n{'|---' * (len(conditions) + 1)}|")
-        for measure in dict.fromkeys(measure for count in counts for measure, _ in count):
-            cells = [(c[measure, True], c[measure, True] + c[measure, False]) for c in counts]
-            print(f"| {measure} | {' | '.join(f'{a} of {b}' if b else '' for a, b in cells)} |")
+        print(f"| {path.stem} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

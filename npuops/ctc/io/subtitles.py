@@ -5,18 +5,16 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import regex
 
+from ..spans import Timing
 from ..text.script import bare, ends_sentence
 from ..text.spelling import ABBREVIATIONS
 from ..text.typed import without_delimiters
 from ..text.vocabulary import WILDCARD
-
-if TYPE_CHECKING:
-    from ..alignment import Alignment
 
 _CUE_COLUMNS = 42  # The usual limit of a subtitle's line. A Chinese character fills two.
 _CUE_SECONDS = 6.0  # And the usual limit of its time on screen.
@@ -44,20 +42,20 @@ class _Phrase(NamedTuple):
     abbreviated: bool
 
 
-def frame_seconds(alignment: "Alignment") -> float:
+def frame_seconds(timing: Timing) -> float:
     """The frames' length, for a format that cannot do without it."""
-    if alignment.frame_seconds is None:
+    if timing.frame_seconds is None:
         raise ValueError(
             "this format holds seconds, and the frames' length is unknown; "
             "give frame_seconds (--frame-seconds), such as 0.02"
         )
-    return alignment.frame_seconds
+    return timing.frame_seconds
 
 
-def cues(alignment: "Alignment") -> list[tuple[float, float, str]]:
+def cues(timing: Timing) -> list[tuple[float, float, str]]:
     """Each cue's start, end and text."""
     found, sentence = [], []
-    for phrase in _phrases(alignment):
+    for phrase in _phrases(timing):
         sentence.append(phrase)
         if phrase.closes:
             found += [(cue[0].start, cue[-1].end, _text(cue)) for cue in _fitted(sentence)]
@@ -65,13 +63,13 @@ def cues(alignment: "Alignment") -> list[tuple[float, float, str]]:
     return found
 
 
-def _phrases(alignment: "Alignment") -> Iterator[_Phrase]:
-    seconds, words, vocabulary = frame_seconds(alignment), alignment.words, alignment.vocabulary
-    text = without_delimiters(alignment.transcript.text, vocabulary)
-    edges = alignment.transcript.words.tolist()
+def _phrases(timing: Timing) -> Iterator[_Phrase]:
+    seconds, words, vocabulary = frame_seconds(timing), timing.words, timing.transcript.vocabulary
+    text = without_delimiters(timing.transcript.text, vocabulary)
+    edges = timing.transcript.words.tolist()
     # A tag or an ignored word that was not heard stays, with the spoken word beside it.
-    unread = {i for passage in alignment.transcript.passages for i in passage.reference}
-    first_parts = alignment.transcript.word_parts[:, 0].tolist()
+    unread = {i for passage in timing.transcript.passages for i in passage.reference}
+    first_parts = timing.transcript.word_parts[:, 0].tolist()
     kept = [
         n
         for n, word in enumerate(words)
@@ -170,11 +168,11 @@ def _times(start: float, end: float, decimal: str) -> str:
     return f"{clock(start)} --> {clock(end)}"
 
 
-def as_srt(alignment: "Alignment") -> str:
+def as_srt(timing: Timing) -> str:
     """The text of an .srt file."""
     return "".join(
         f"{number}\n{_times(start, end, ',')}\n{_without_markup(text)}\n\n"
-        for number, (start, end, text) in enumerate(cues(alignment), 1)
+        for number, (start, end, text) in enumerate(cues(timing), 1)
     )
 
 
@@ -184,9 +182,9 @@ def _without_markup(line: str) -> str:
     return tags.replace("{\\", "&#123;\\")
 
 
-def as_vtt(alignment: "Alignment") -> str:
+def as_vtt(timing: Timing) -> str:
     """The text of a .vtt file."""
     return "WEBVTT\n\n" + "".join(
         f"{_times(start, end, '.')}\n{html.escape(text, quote=False)}\n\n"
-        for start, end, text in cues(alignment)
+        for start, end, text in cues(timing)
     )

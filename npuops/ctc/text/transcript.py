@@ -63,6 +63,11 @@ class Transcript:
         """Return the number of the word that holds a character, or else of the next word."""
         return int(self.words[:, 1].searchsorted(offset, "right"))
 
+    def letters_of(self, difference: Difference) -> tuple[str, str]:
+        """Return the letters on the two sides of a difference, without spaces."""
+        written = "".join(self.parts[i].letters for i in difference.reference)
+        return written, "".join(self.hypothesis.texts[j] for j in difference.hypothesis)
+
     @cached_property
     def _spelling(self) -> tuple[Array, Array]:
         labels, ranges = self.spell(range(len(self.parts)), self.passages)
@@ -111,11 +116,9 @@ class Transcript:
         """
         inserted, removed = dict[int, list[range]](), set[int]()
         for reference, heard in (*changes, *self.absorbed):
-            inside = window.start < reference.start < window.stop
-            if inside or (
-                reference.start in (0, len(self.parts))
-                and reference.start in (window.start, window.stop)
-            ):
+            # What lies just before or after a window is outside it, unless the text ends there.
+            at_an_end = reference.start in {window.start, window.stop} & {0, len(self.parts)}
+            if at_an_end or window.start < reference.start < window.stop:
                 removed.update(reference)
                 inserted.setdefault(reference.start, []).extend([heard] if heard else [])
         for i in range(window.start, window.stop + 1):
@@ -150,13 +153,8 @@ def labels_for_loss(
 ) -> Array:
     """Return a transcript's labels for the loss itself, with optional words only if heard."""
     read = read_transcript(transcript, vocabulary, best, ignore=ignore)
-    heard = set(read.hypothesis.texts)
-    parts = [
-        part._replace(
-            spoken=part.optional is None or part.role == "wildcard" or part.letters in heard
-        )
-        for part in read.parts
-    ]
+    kept = {WILDCARD, *read.hypothesis.texts}
+    parts = [p._replace(spoken=p.optional is None or p.letters in kept) for p in read.parts]
     if lacking := [part.letters for part in parts if part.role in UNSPELLED and part.spoken]:
         raise ValueError(
             f"the vocabulary cannot spell {quoted(lacking)}, and the loss has no wildcard; "
@@ -312,11 +310,7 @@ def _require_spellable(parts: Sequence[Part], speller: Speller) -> None:
     lacking = [part.letters for part in parts if part.role == "unchecked"]
     letters = "".join(lacking)
     if 2 * len(lacking) > len(parts) and 2 * len(letters) > sum(len(p.letters) for p in parts):
-        missing = [
-            char
-            for char in sorted(set(letters))
-            if not speller.has(char.lower()) and not speller.has(char.upper())
-        ]
+        missing = [c for c in sorted(set(letters)) if not any(map(speller.has, c + c.swapcase()))]
         raise ValueError(
             f"the vocabulary lacks {quoted(missing or lacking)} (in {quoted(lacking)}), and so "
             "most of the text; pass this model's vocabulary, or write the words as they are said"

@@ -119,7 +119,7 @@ def _cues(item: Examined) -> list[_Cue]:
     spoken = [n for n, word in enumerate(alignment.words) if word.spoken]
     starts = [alignment.words[n].start for n in spoken]
     found = []
-    for start, end, text in cues(alignment):
+    for start, end, text in cues(alignment.timing):
         first, stop = (bisect_left(starts, time / seconds - _ROUNDING) for time in (start, end))
         last = spoken[max(first, stop - 1)]
         text_end = places[last + 1][0] if last + 1 < len(places) else len(item.text)
@@ -139,7 +139,7 @@ def _passage_cues(item: Examined, edit: Edit) -> list[_Cue] | None:
     start, end = spans[0].start, spans[-1].end
     own = replace(source, emissions=alignment.log_probs[start:end], blank=alignment.blank)
     try:
-        found = cues(own.aligned(edit.change.text))
+        found = cues(own.aligned(edit.change.text).timing)
     except ValueError:  # The change takes in a neighbour, for which these frames have no room.
         return None
     offset = start * (alignment.frame_seconds or 1)

@@ -216,14 +216,14 @@ class Debugger:
             return page_of(
                 path.stem, self._corrections, self._examine, self.item, self.view
             ).encode()
-        if suffix not in (".txt", *FORMATS):
-            known = ", ".join([".txt", ".png", ".html", *FORMATS])
+        if suffix not in (".txt", ".json", *FORMATS):
+            known = ", ".join([".txt", ".png", ".html", ".json", *FORMATS])
             raise ValueError(f"{path.name} has no known suffix; use {known}")
         if suffix == ".txt":
             return self._corrections.text_file.encoded(self.examined.text)
         if self.problem:
             raise ValueError(f"there is no alignment to save. {self.problem}")
-        return FORMATS[suffix](self.examined.alignment, path.stem).encode()
+        return self.examined.alignment.export(suffix, path.stem).encode()
 
     def _number_of(self, item: int | str) -> int:
         names = [given.source.name for given in self._items]

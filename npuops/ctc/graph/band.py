@@ -1,0 +1,48 @@
+"""The band of the graph that is searched: near the words on which text and model agree."""
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+
+from ..._util.dtypes import Array
+from ..scale import CONFIDENT, CONTEXT_WORDS, Scale
+
+BAND_WORDS = 30  # How far the search looks to either side where nothing guides it: a long sentence.
+
+
+def search_band(scale: Scale, ranges: Array, count: int) -> Array:
+    """Return the positions to search in each frame, so that the work is linear in the frames."""
+    parts, words, frames = _anchors(scale).T
+    times, positions = np.arange(frames[-1]), np.r_[0, ranges[parts[1:-1], 0], count]
+    # A passage may repeat the words beside it, and so take their anchors. Give it more room.
+    jumps = np.abs(np.diff(parts - words, append=parts[-1] - words[-1])) >= CONTEXT_WORDS
+    spare = np.convolve(jumps, np.ones(2 * CONTEXT_WORDS + 1))[CONTEXT_WORDS:-CONTEXT_WORDS] > 0
+    here = np.arange(len(frames))
+    low = positions.take(here - CONTEXT_WORDS * spare, mode="clip")
+    high = positions.take(here + 1 + CONTEXT_WORDS * spare, mode="clip")
+    low, high = np.minimum.accumulate(low[::-1])[::-1], np.maximum.accumulate(high)
+
+    # Between anchors that lie far apart, keep near the straight line from one to the next.
+    before, reach = frames.searchsorted(times, "right") - 1, round(BAND_WORDS * scale.word_labels)
+    lag = reach * scale.label_frames
+    low = np.maximum(low[before], np.interp(times - lag, frames, positions).astype(int) - reach)
+    high = np.minimum(high[before], np.interp(times + lag, frames, positions).astype(int) + reach)
+    return np.column_stack([low, high + 1])
+
+
+def _anchors(scale: Scale) -> Array:
+    """Return rows of a part, a heard word and its frame, where the two sides agree for a while."""
+    hypothesis, parts = scale.transcript.hypothesis, scale.transcript.parts
+    starts, pace = hypothesis.word_frames[:, 0], round(scale.part_labels * scale.label_frames)
+    # Noise gets words at the speaker's pace, or a repeated sentence could take another's anchors.
+    slots = np.flatnonzero(scale.frame_confidence[::pace] <= CONFIDENT)
+    drowned = np.setdiff1d(slots, starts // pace) * pace
+    frames, texts = np.append(starts, drowned), hypothesis.texts + [""] * len(drowned)
+    order = frames.argsort(kind="stable")
+    reference, heard = [part.letters for part in parts], [texts[j] for j in order.tolist()]
+    step = round(CONTEXT_WORDS * scale.word_labels / scale.part_labels)
+    anchors = [
+        (block.a + n, block.b + n, frames[order[block.b + n]])
+        for block in Levenshtein.editops(reference, heard, score_hint=1).as_matching_blocks()
+        for n in range(step // 2, block.size - step // 2, step)
+    ]
+    return np.array([(0, 0, -1), *anchors, (len(parts), len(heard), len(hypothesis.path) + 1)])

@@ -1,0 +1,148 @@
+"""Search the graph, and read from its cheapest path which words were spoken, and where."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+from rapidfuzz.fuzz import partial_ratio_alignment
+
+from ... import kernels
+from ..._util.dtypes import Array
+from ..scale import Scale
+from ..text.script import may_sound_alike
+from ..text.spelling import UNSPELLED, Part
+from ..text.transcript import Difference, Transcript
+from .band import BAND_WORDS, search_band
+from .prices import (
+    NUMBER_WORD,
+    edges_and_arcs,
+    frame_prices,
+    garbage_price,
+    graph_labels,
+    optional_groups,
+)
+
+_MIN_WORDS = 3  # A shorter disagreement is a mistake for review to find, and no passage.
+_MIN_KEPT = 0.2  # With less of the text and the speech left, it is another text, and is forced.
+_FOUND = 75  # The similarity, of 100, at which text is among some speech. Chance gives 50.
+_WORDS_PER_SIGN = 2  # The most that a digit takes in any language: French has four words for 97.
+
+
+def fit_to_speech(scale: Scale, find_passages: bool) -> Transcript:
+    """Return the transcript with its passages, optional words and unspelled words settled."""
+    transcript, emissions = scale.transcript, scale.emissions
+    if not _has_choices(transcript, find_passages):
+        return transcript
+    labels, ranges = graph_labels(transcript)
+    label_frames, detours = kernels.cheapest_path(
+        emissions.log_probs,
+        emissions.top,
+        scale.lead,
+        frame_prices(scale),
+        labels,
+        *edges_and_arcs(scale, ranges, len(labels)),
+        garbage_price(transcript),
+        search_band(scale, ranges, len(labels)),
+    )
+    starts = np.append(label_frames[:, 0], len(emissions.top))[ranges[:, 0]]
+    stops = np.append(0, label_frames[:, 1])[ranges[:, 1]]
+    _share_out_numbers(transcript, starts, stops)
+
+    parts = _with_heard_words(scale, starts, stops, keep_wildcards=not find_passages)
+    detours[:, :2] = ranges[:, 0].searchsorted(detours[:, :2])  # From labels to parts.
+    passages = _passages(scale, detours) if find_passages else []
+    for passage in passages:
+        for i in passage.reference:
+            parts[i] = parts[i]._replace(spoken=False, heard=None)
+    transcript = replace(transcript, parts=parts, passages=passages)
+    return replace(transcript, absorbed=[*_absorbed(transcript, (starts + stops) / 2)])
+
+
+def _has_choices(transcript: Transcript, find_passages: bool) -> bool:
+    """Whether the search could find anything. Most short texts are spared it."""
+    parts = transcript.parts
+    if transcript.ignored or any(p.role in UNSPELLED or p.optional is not None for p in parts):
+        return True
+    reference, hypothesis = [part.letters for part in parts], transcript.hypothesis.texts
+    errors = Levenshtein.distance(reference, hypothesis, score_cutoff=_MIN_WORDS)
+    differs = errors >= _MIN_WORDS or not transcript.vocabulary.marks_words
+    return find_passages and differs and bool(reference and hypothesis)
+
+
+def _passages(scale: Scale, detours: Array) -> list[Difference]:
+    """Keep the detours that are passages: not the short or misheard ones, nor the whole text."""
+    transcript, passages = scale.transcript, []
+    parts, hypothesis = transcript.parts, transcript.hypothesis
+    for first, last, start, stop in detours.tolist():
+        detour = Difference(range(first, last), hypothesis.words_between(start, stop))
+        for one in _around_text(transcript, detour):
+            written = [parts[i].letters for i in one.reference if parts[i].optional is None]
+            said = [hypothesis.texts[j] for j in one.hypothesis if j not in transcript.ignored]
+            unshared = Counter(written) - Counter(said), Counter(said) - Counter(written)
+            words = max(scale.as_words([*rest.elements()]) for rest in unshared)
+            if words >= _MIN_WORDS + bool(written and said) and not may_sound_alike(written, said):
+                passages.append(one)
+    kept = len(parts) - sum(len(passage.reference) for passage in passages)
+    return passages if kept >= max(1, _MIN_KEPT * min(len(parts), len(hypothesis.words))) else []
+
+
+def _around_text(transcript: Transcript, detour: Difference) -> list[Difference]:
+    """Split a detour whose text was plainly said, but is too short to pay for two more edges."""
+    (reference, heard), (written, said) = detour, transcript.letters_of(detour)
+    is_short = 0 < len(written) < len(said) and len(reference) < BAND_WORDS
+    if not (found := is_short and partial_ratio_alignment(written, said, score_cutoff=_FOUND)):
+        return [detour]
+    offsets = np.cumsum([0, *(len(transcript.hypothesis.texts[j]) for j in heard)])
+    start, stop = (np.abs(offsets - at).argmin() for at in (found.dest_start, found.dest_end))
+    before, after = reference[:0], reference[len(reference) :]
+    return [Difference(before, heard[:start]), Difference(after, heard[stop:])]
+
+
+def _share_out_numbers(transcript: Transcript, starts: Array, stops: Array) -> None:
+    """Share the frames of numbers in a row by their lengths, as nothing marks where one ends."""
+    is_number = np.array([p.role == "unchecked" for p in transcript.parts], bool) & (starts < stops)
+    for _, run in groupby(
+        enumerate(np.flatnonzero(is_number).tolist()), lambda pair: pair[1] - pair[0]
+    ):
+        members = [i for _, i in run]
+        lengths = np.cumsum([0, *(len(transcript.parts[i].letters) for i in members)])
+        cuts = np.interp(lengths, lengths[[0, -1]], [starts[members[0]], stops[members[-1]]])
+        starts[members], stops[members] = cuts[:-1], cuts[1:]
+
+
+def _with_heard_words(
+    scale: Scale, starts: Array, stops: Array, keep_wildcards: bool
+) -> list[Part]:
+    """Give each unspelled or optional part the hypothesis words in its frames."""
+    parts, hypothesis = list(scale.transcript.parts), scale.transcript.hypothesis
+    for i, part in enumerate(parts):
+        if part.role in UNSPELLED or part.optional is not None:
+            heard = hypothesis.words_between(starts[i], stops[i])
+            others = [j for j in heard if not NUMBER_WORD.fullmatch(hypothesis.texts[j])]
+            limit = _WORDS_PER_SIGN * len(part.letters)
+            too_long = scale.as_words([hypothesis.texts[j] for j in others]) > limit
+            if part.role == "unchecked" and too_long:  # The text lacks the rest.
+                numbers = sorted({*heard} - {*others}) or heard[:limit]
+                heard = range(numbers[0], numbers[-1] + 1)
+            parts[i] = part._replace(heard=heard)
+    for group in optional_groups(parts):
+        spelled = [parts[i] for i in group if parts[i].role not in UNSPELLED]
+        said = [hypothesis.texts[j] for part in spelled for j in part.heard or ()]
+        matches = may_sound_alike(said, (part.letters for part in spelled))
+        is_kept = keep_wildcards and parts[group[0]].role == "wildcard"
+        if not (is_kept or (matches and any(parts[i].heard for i in group))):
+            for i in group:
+                parts[i] = parts[i]._replace(spoken=False, heard=None)
+    return parts
+
+
+def _absorbed(transcript: Transcript, part_middles: Array) -> Iterator[Difference]:
+    """Place between the parts each ignored word of the hypothesis that nothing else stands for."""
+    taken = {j for part in transcript.parts for j in part.heard or ()}
+    taken.update(j for passage in transcript.passages for j in passage.hypothesis)
+    for j in sorted(transcript.ignored - taken):
+        i = int(part_middles.searchsorted(transcript.hypothesis.word_frames[j, 1]))
+        yield Difference(range(i, i), range(j, j + 1))
