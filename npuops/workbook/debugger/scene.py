@@ -87,7 +87,7 @@ class Strips:
     aligned: bool
     frame_seconds: float | None
     blank: int
-    display_tokens: dict[int, str]
+    signs: dict[int, str]
     greedy: Array
     forced: Array
     regret: Array
@@ -153,7 +153,7 @@ def _strips(item: Examined) -> Strips:
         aligned=not item.problem,
         frame_seconds=seconds,
         blank=int(alignment.blank),
-        display_tokens=signs_of(alignment, greedy, labels),
+        signs=signs_of(alignment, greedy, labels),
         greedy=greedy.astype(small),
         forced=alignment.path.astype(small),
         regret=alignment.regret.astype(np.float32),
