@@ -115,6 +115,13 @@ def test_swapped_transcripts_are_no_reshape(rng):
         assert ctc.diagnose(**planted.batched(clips) | {"targets": rows[::-1]}).ok
 
 
+def test_the_right_labels_in_another_order_show_no_other_blank(rng):
+    for _ in range(100):
+        labels = np.r_[rng.integers(0, 1024, 9), 3, 3, 3]
+        log_probs = log_softmax(planted.simulated(rng, rng.permutation(labels), 1025, 1024, 16))
+        assert ctc.diagnose(log_probs, labels, blank=1024).ok
+
+
 def test_ignored_words_cost_nothing():
     diagnosis = CLIP.diagnose(targets="He was um not an ill disposed young man", ignore=["um"])
     assert (diagnosis.findings, round(diagnosis.items[0].loss, 3)) == ((), 0.032)

@@ -102,7 +102,9 @@ def read_arrays(path: Path) -> dict[str, Array]:
                 f"{path} is not a NumPy file, whatever its suffix; write it with numpy.save"
             )
     try:
-        loaded = np.load(path, mmap_mode="r" if size > _MAX_READ_BYTES else None, allow_pickle=False)
+        loaded = np.load(
+            path, mmap_mode="r" if size > _MAX_READ_BYTES else None, allow_pickle=False
+        )
         if isinstance(loaded, np.ndarray):
             return {"": _named_dtype(np.asarray(loaded))}
         with loaded:

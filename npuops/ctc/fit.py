@@ -17,7 +17,7 @@ SIGNIFICANT = math.log(10_000)
 # A longer input is judged by its start, which bounds the cost. This is four minutes of letters.
 SAMPLE_SIZE = 4096
 # Texts use few of a large vocabulary's tokens, so none counts as rarer than one in this many.
-_MAX_ALPHABET = 100
+MAX_ALPHABET = 100
 # A text in the wrong direction has more errors than this, even with a long number in it.
 _MOSTLY_READ = 1 / 3
 
@@ -51,7 +51,7 @@ def fit_of(hypothesis: Sequence[Hashable], reference: Sequence[Hashable], alphab
     if not matches:
         return Fit(0.0, error_rate)
     # A symbol matches by chance as often as the rest of the reference holds it.
-    least = 1 / min(max(alphabet, 1), _MAX_ALPHABET)
+    least = 1 / min(max(alphabet, 1), MAX_ALPHABET)
     rest = max(len(reference) - 1, 1)
     frequency = {s: max((n - 1) / rest, least) for s, n in Counter(reference).items()}
     chances = [frequency[symbol] for symbol in hypothesis if symbol in frequency]

@@ -40,6 +40,13 @@ class Reading:
     shift: int = 0  # What has to be added to the transcript's ids.
     reversed: bool = False  # Whether the frames run against the text.
 
+    def beats(self, usual: "Reading") -> bool:
+        """Tell whether it has fewer errors and a better score than a usual reading."""
+        # Around the same blank, another layout may gain a match or two on a good one by luck.
+        is_close = usual.fit.significant and usual.layout.blank == self.layout.blank
+        gain = self.fit.score - usual.fit.score
+        return self.fit.error_rate < usual.fit.error_rate and gain > SIGNIFICANT * is_close
+
 
 @dataclass(frozen=True, eq=False)
 class Search:
@@ -90,12 +97,10 @@ class Search:
         if best and best.fit.reads_most and self.counts[best.layout.blank] == self.counts.max():
             return best  # This is the common case, and spares the other candidates.
         layouts = self._distinct(chain(usual, others))
-        if not (rival := self.best_among(layouts)):
+        rival = self.best_among(layouts)
+        best = rival if rival and (not best or rival.beats(best)) else best
+        if not best:
             return None
-        # Around the same blank, another layout may gain a match or two on a good one by luck.
-        is_close = best and best.fit.significant and best.layout.blank == rival.layout.blank
-        if not best or rival.fit.score >= best.fit.score + (SIGNIFICANT if is_close else 0):
-            best = rival
         if not best.fit.reads_most:
             steps = range(1, _MAX_SHIFT + 1) if self.has_ids else ()
             changes = [(0, True), *((sign * step, False) for step in steps for sign in (-1, 1))]

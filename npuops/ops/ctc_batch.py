@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._util.arrays import Spec, as_array, described
-from .._util.batches import whole_numbers as whole_numbers
+from .._util.batches import whole_numbers
 from .._util.dtypes import Array
 from .._util.shapes import Shape, as_int
 

@@ -8,7 +8,7 @@ from rapidfuzz.distance import Levenshtein
 from ..._util.dtypes import Array
 from ..._util.report import shortened
 from ..decode import collapse, frames_needed, runs, shortfall
-from ..fit import outnumbers
+from ..fit import MAX_ALPHABET, outnumbers
 from ..reading import BLANK_SHARE
 from .call import Call, Item
 from .findings import Finding, Severity
@@ -108,7 +108,8 @@ def missing_delimiter(call: Call, item: Item) -> None:
     where = " and ".join("after the last word" if n else "before the first word" for n in places)
     severity: Severity = "note"
     fix = f"Add id {delimiter} there to score this model. Training without it does no harm."
-    if delimiter not in labels and hypothesis[1:-1].count(delimiter) >= _MIN_REPEATS:
+    between = delimiter not in labels and hypothesis[1:-1].count(delimiter) >= _MIN_REPEATS
+    if between and _is_trained(call, item):
         inserted = (op for op in Levenshtein.editops(labels, hypothesis) if op.tag == "insert")
         places = [op.src_pos for op in inserted if hypothesis[op.dest_pos] == delimiter]
         where, severity, fix = "between the words", "error", f"Add id {delimiter} there."
@@ -130,6 +131,7 @@ def unread_target(call: Call, item: Item) -> None:
     if item.loss is None or not item.labels.size or shortfall(item.labels, item.frames):
         return
     hypothesis = collapse(item.best, call.blank)
+    guess = math.log(min(call.classes, MAX_ALPHABET))  # The loss of guessing a label.
     if len(hypothesis) < _COLLAPSED * item.labels.size:
         message = (
             f"The model emits {len(hypothesis)} labels where the target has {item.labels.size}: "
@@ -137,7 +139,7 @@ def unread_target(call: Call, item: Item) -> None:
         )
         fix = "Early training looks like this. If it lasts, check the learning rate and the data."
         call.report(Finding("blank-collapse", message, fix, severity="note"), item)
-    elif item.loss > _WORSE_THAN_GUESSING * item.labels.size * math.log(call.classes):
+    elif item.loss > _WORSE_THAN_GUESSING * item.labels.size * guess:
         fit = call.fit(item.best, item.labels)
         # A model that is leaving blank collapse misses most labels, but the few it emits are there.
         strays = len(hypothesis) - (1 - fit.error_rate) * max(len(hypothesis), item.labels.size)
