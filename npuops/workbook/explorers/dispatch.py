@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 
 from ..._util.arrays import Spec, spec_of
 from ..._util.dtypes import DEVICE_DTYPES
@@ -54,6 +55,7 @@ def explore_dispatch(
     if function not in names:
         raise TypeError(f"{function!r} is not an npuops operator; pass one such as npuops.sum")
 
+    @cache
     def plan_of(operator: str, chip: str, dtype: str) -> Plan:
         if not args:
             return explain(OPERATORS[operator], *example_arguments(operator, dtype), chip=chip)
