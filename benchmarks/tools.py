@@ -45,6 +45,10 @@ def functions(scale: int) -> Timed:
     golden = np.random.default_rng(0).random(10**6 * scale)
     yield "align (10 s of speech)", partial(ctc.align, emissions, text, vocab=CLIP.vocab)
     yield "review (10 s, 2 edits)", partial(ctc.review, emissions, text, vocab=CLIP.vocab)
+    data, repeats = samples.corpus(), 28 * scale
+    corpus = data.emissions * repeats, data.transcripts * repeats
+    review = partial(ctc.review_corpus, *corpus, vocab=data.vocab, progress=False)
+    yield "review_corpus (1,008 utterances)", review
     yield "diagnose (16 items)", partial(ctc.diagnose, *batch)
     yield "diagnose (16 items, shifted ids)", partial(ctc.diagnose, batch[0], batch[1] + 1)
     yield "compare (a million values)", partial(npuops.compare, golden.astype("f4"), golden)

@@ -18,6 +18,10 @@ from .files import MOST_ARRAY_BYTES, require_size
 _SLACK_FRAMES, _SLACK_SHARE = 5, 0.02
 
 
+class FrameLengthError(ValueError):
+    """The audio's duration contradicts `frame_seconds`."""
+
+
 @dataclass(frozen=True)
 class Excerpt:
     """A part of an audio file, in seconds, as NeMo's manifests give it."""
@@ -115,7 +119,7 @@ def fit_to_frames(audio: Audio, frames: int, frame_seconds: float | None) -> tup
     ):
         return Audio(audio.between(0, expected), audio.rate), frame_seconds
     if abs(audio.seconds - expected) > slack:
-        raise ValueError(
+        raise FrameLengthError(
             f"frame_seconds is {frame_seconds:.3g}, but the audio says {audio.seconds / frames:.2g}"
             f": it lasts {audio.seconds:.1f} s, for {frames:,} frames; check the recording and its "
             "sample rate, or leave frame_seconds out"

@@ -263,15 +263,17 @@ def _from_table(text: str, line_end: str) -> _Parsed:
 
 
 def _split_header(rows: list[Row]) -> tuple[list[str], list[Row]]:
-    """Return the header, if any, and the rows of data. Only titles may stand above a header."""
+    """Return the header, if any, and the rows of data. A header is wider than any row above."""
     widest = 1
     for number, row in enumerate(rows):
-        text, width = _key(row.cells, _TEXT_KEYS), sum(map(bool, row.cells))
+        text, width = (
+            _key(row.cells, _TEXT_KEYS),
+            max(n + 1 for n, cell in enumerate(row.cells) if cell.strip()),
+        )
         # In `u3,label`, the digit shows that the first cell is an id and no heading.
         may_head_ids = widest == 1 and text != row.cells[0] and not re.search(r"\d", row.cells[0])
-        if text and (_key(row.cells, _ID_KEYS) or may_head_ids):
-            above = [title for title in rows[:number] if sum(map(bool, title.cells)) >= width > 1]
-            return row.cells, above + rows[number + 1 :]
+        if text and width > widest and (_key(row.cells, _ID_KEYS) or may_head_ids):
+            return row.cells, rows[number + 1 :]
         widest = max(widest, width)
     return [], rows
 

@@ -48,6 +48,8 @@ class Corrections:
     @property
     def corpus(self) -> Corpus:
         """The review of the texts as they stand."""
+        if not self.is_corpus:  # A lone item has no table to keep up, and may be long.
+            return Corpus((review_item(0, self._sources[0], self.edited_text(0)),))
         return Corpus(tuple(self.drafts[index][-1].row for index in self.order))
 
     @property

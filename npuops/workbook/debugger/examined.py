@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..._util.audio import Audio, fit_to_frames, read_audio
+from ..._util.audio import Audio, FrameLengthError, fit_to_frames, read_audio
 from ..._util.report import plural
 from ...ctc import Alignment, Edit, Finding, Review, diagnose
 from ...ctc.batch import Source
@@ -146,8 +146,8 @@ def examine(given: Given, text: str | None = None, alignment: Alignment | None =
                 audio, seconds = fit_to_frames(audio, len(source.emissions), source.frame_seconds)
                 source = replace(source, frame_seconds=seconds)
         except _BAD_INPUT as error:
-            # If the audio contradicts frame_seconds, no time in seconds can be trusted.
-            source = replace(source, frame_seconds=None) if audio else source
+            if isinstance(error, FrameLengthError):  # No time in seconds can be trusted.
+                source = replace(source, frame_seconds=None)
             audio, errors = None, [error]
         item = _aligned(Examined("", source=source, audio=audio), source, text, alignment)
     except _BAD_INPUT as error:

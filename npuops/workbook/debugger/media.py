@@ -1,8 +1,10 @@
 """Pair each item of a batch with its recording and its image."""
 
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ from ..._util.audio import Excerpt
 from ..._util.batches import item_scores
 from ..._util.names import AUDIO_SUFFIXES, IMAGE_SUFFIXES, files_in, pair_names
 from ...ctc.batch import Batch, Source, is_folder
-from ...ctc.io.transcripts_file import Entry
+from ...ctc.io.transcripts_file import Entry, read_transcripts_file
 from .images import channels_last
 
 _SUFFIXES = {"audio": AUDIO_SUFFIXES, "image": IMAGE_SUFFIXES}
@@ -21,6 +23,12 @@ _MIN_PADDING = 320  # Samples: a usual frame.
 def media_of(batch: Batch, kind: str, given: Any) -> list[Any]:
     """Return each item's "audio" or "image". It may be None, or the error in finding it."""
     count, suffixes = len(batch.names), _SUFFIXES[kind]
+    if isinstance(given, str | PathLike) and (count > 1 or batch.folder) and not is_folder(given):
+        if Path(given).suffix == ".scp":  # Kaldi's list of recordings. Its commands are not run.
+            rows = read_transcripts_file(Path(given)).entries
+            given = {e.name: _named_file(str(e.text), Path(given).parent, None) for e in rows}
+        elif batch.folder:
+            raise ValueError(f"{kind} is {given}, which is not a folder; pass that of the files")
     if given is not None and not (isinstance(given, Mapping) or is_folder(given)):
         batch.require_order(**{kind: given})
         listed = list(given) if _is_list(given, kind, count) else [given]
@@ -64,7 +72,7 @@ def _named_file(name: str, manifest_folder: Path, otherwise: Any) -> Any:
     """Find the file that a manifest names. Common Voice keeps its files in clips/."""
     folders = manifest_folder, manifest_folder / "clips", Path()
     paths = [folder / name.replace("\\", "/") for folder in folders]
-    return next(filter(Path.is_file, paths), otherwise or paths[0])
+    return next(filter(os.path.isfile, paths), otherwise or paths[0])
 
 
 def _excerpt(path: Path, entry: Entry) -> Path | Excerpt:
@@ -87,7 +95,7 @@ def timed_by_padded_audio(sources: list[Source], audio: list[Any], rate: int) ->
     if len(shapes) != 1 or len(shapes.pop()) != 1 or sources[0].frame_seconds:
         return sources
     is_padded = [not samples[-_MIN_PADDING:].any() for samples in audio]
-    if not any(is_padded):
+    if not any(is_padded) or (len(sources) == 1 and sources[0].input_length is None):
         return sources
     frames = {}
     for number, source in enumerate(sources):

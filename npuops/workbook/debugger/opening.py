@@ -6,16 +6,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 from PIL.Image import Image
 
-from ..._util.audio import Audio
+from ..._util.audio import Audio, FrameLengthError
 from ..._util.files import read_text_file
 from ...ctc.batch import is_folder, read_batch
 from ...ctc.corpus import ArrayOrPath
 from ...ctc.text.listings import Vocab
-from .examined import Given
+from .examined import Given, examine
 from .media import media_of, timed_by_padded_audio, unpadded_images
 from .state import Debugger
 
@@ -52,9 +54,9 @@ def debug_ctc(
     vocab, blank, frame_seconds, spoken, ignore, strict
         As for `ctc.align`.
     audio : path, (samples, rate), or samples, optional
-        For a batch, a folder, a mapping by name, a list, or zero-padded samples of shape
-        (N, samples). By default, the paths in the transcripts file, or else the files
-        beside the emissions.
+        For a batch, a folder, Kaldi's wav.scp, a mapping by name, a list, or zero-padded samples
+        of shape (N, samples). By default, the paths in the transcripts file, or else the
+        files beside the emissions.
     image : path, PIL.Image.Image or array_like, optional
         The line that an OCR model read. For a batch, as `audio`.
     padded_width : int, optional
@@ -83,9 +85,8 @@ def debug_ctc(
     >>> view.accept().examined.text
     'He was not an ill disposed young man.'
     """
-    is_batch = is_folder(emissions) or isinstance(emissions, Mapping)
     text_file = None
-    if isinstance(transcript, PathLike) and not is_batch:
+    if isinstance(transcript, PathLike) and not _is_batch(emissions):
         text_file = read_text_file(Path(transcript))
     batch = read_batch(
         emissions,
@@ -106,7 +107,22 @@ def debug_ctc(
     if input_lengths is not None and getattr(image, "ndim", 0) > 2 and images[0] is not image:
         images = unpadded_images(image, sources)
     sources = timed_by_padded_audio(sources, recordings, sample_rate)
-    items = zip(sources, recordings, images, strict=True)
-    return Debugger(
-        [Given(*item, sample_rate, padded_width) for item in items], batch.file or text_file
-    )
+    media = zip(sources, recordings, images, strict=True)
+    items = [Given(*item, sample_rate, padded_width) for item in media]
+    if frame_seconds and len(items) > 1:
+        _check_frame_length(items)
+    return Debugger(items, batch.file or text_file)
+
+
+def _is_batch(emissions: Any) -> bool:
+    if isinstance(emissions, list):  # Or else it is a list of one item's frames.
+        return len(emissions) > 1 and np.ndim(emissions[0]) != 1
+    return is_folder(emissions) or isinstance(emissions, Mapping)
+
+
+def _check_frame_length(items: list[Given]) -> None:
+    """Refuse a `frame_seconds` that suits none of the first few recordings."""
+    first = [item for item in items if not isinstance(item.audio, Exception | None)][:3]
+    errors = [e for item in first for e in examine(item).errors if isinstance(e, FrameLengthError)]
+    if first and len(errors) == len(first):
+        raise errors[0]

@@ -43,12 +43,13 @@ def page_of(
     """Return the HTML of a page that opens on one item, at `view`, and loads nothing."""
     drafts = [history[-1] for history in corrections.drafts]
     # Items that cannot be aligned come first, and must not crowd out all the others.
-    problems = [n for n in corrections.order if drafts[n].row.problem]
-    worst = problems[: MAX_PAGE_ITEMS // 2] + corrections.order[len(problems) :] + problems
+    problems = [n for n in corrections.order if corrections.drafts[n][0].row.problem]
+    others = sorted(corrections.order[len(problems) :], key=lambda n: drafts[n].row.verdict == "ok")
+    worst = problems[: MAX_PAGE_ITEMS // 2] + others + problems[MAX_PAGE_ITEMS // 2 :]
     stored: list[str] = []
     held: set[int] = set()
     samples = frames = 0
-    for number in list(dict.fromkeys([first, *worst[:MAX_PAGE_ITEMS]])):
+    for number in dict.fromkeys([first, *worst[:MAX_PAGE_ITEMS]]):
         item = examine(number)
         samples += len(item.audio.samples) if item.audio else 0
         frames += item.frames

@@ -88,7 +88,7 @@ class Debugger:
 
     @property
     def corpus(self) -> Corpus:
-        """A batch's review, with the texts as they stand."""
+        """The review of all items, with the texts as they stand."""
         return self._corrections.corpus
 
     @property
@@ -167,6 +167,8 @@ class Debugger:
     def undo(self) -> Self:
         """Take back this item's last edit or dismissal, with the rest of its group."""
         with self._lock:
+            if len(self._corrections.drafts[self.item]) == 1:
+                return self
             self._corrections.undo(self.item)
             view = self._corrections.drafts[self.item][-1].left_at or replace(
                 self.view, suspect=None
