@@ -134,6 +134,7 @@ def test_any_text_survives_being_written(kind, text, tmp_path_factory):
         ("a.csv", "u1,Hello,spk1\nu2,Hi, you,spk2\n", ["Hello", "Hi, you"]),
         ("a.csv", "u1,Hello, there\nu2,1,000 men; more\n", ["Hello, there", "1,000 men; more"]),
         ("a.csv", "u1,a\nu2,b\nu3,label\nu4,c\n", ["a", "b", "label", "c"]),
+        ("a.csv", "u1,a,s\nu2,text,audio\n", ["a", "text"]),
         ("a.csv", "u1,text\nu2,b\n", ["text", "b"]),
         ("a.csv", "clip,text\nu1,a\nu2\n", ["a", ""]),
         ("a.tsv", 'u1\t"two\nlines"\nu2\t"Yes," I said\n', ["two\nlines", '"Yes," I said']),
@@ -217,11 +218,35 @@ def test_audio_comes_by_name_and_an_item_without_it_can_be_edited(folder):
         assert "audio has nothing of this name" in repr(view)
         assert view.accept().examined.text == RIGHT
         assert view.set(item="u1").examined.audio.seconds == OTHER.audio.seconds
-    view = workbook.debug_ctc(folder, texts, audio="wavs", frame_seconds=0.01, **VOCAB).set(
-        item="u1"
-    )
-    assert "frame_seconds is 0.01, but the audio says 0.02" in repr(view)
-    assert view.examined.alignment.frame_seconds is None
+    scp = written("wav.scp", "u0 sox u0.sph -t wav - |\nu1 wavs/u1.wav\n")
+    view = workbook.debug_ctc(folder, texts, audio=scp, **VOCAB)
+    assert [bool(view.set(item=name).examined.audio) for name in texts] == [False, True, False]
+
+
+def test_a_frame_length_is_refused_for_a_corpus_and_another_recording_is_left_out(folder):
+    texts = {"u2": RIGHT, "u1": FINE, "u0": WRONG}
+    with pytest.raises(ValueError, match=r"frame_seconds is 0\.01, but the audio says 0\.02"):
+        workbook.debug_ctc(folder, texts, audio="wavs", frame_seconds=0.01, **VOCAB)
+    Path("wavs/u1.wav").replace("wavs/u0.wav")
+    view = workbook.debug_ctc(folder, texts, audio="wavs", frame_seconds=0.02, **VOCAB)
+    assert "but the audio says 0.036" in repr(view)
+    assert (view.examined.audio, view.examined.alignment.frame_seconds) == (None, None)
+
+
+def test_every_call_and_command_takes_words_to_ignore(folder, capsys):
+    text, options = f"Um, {RIGHT}", VOCAB | {"ignore": ["um", "uh"]}
+    assert ctc.review_corpus([CLIP.emissions], [text], **options).items[0].verdict == "ok"
+    assert not workbook.debug_ctc(CLIP.emissions, text, **options).suspect
+    assert "0.03 -> 0.03" in workbook.compare_runs(*[CLIP.emissions] * 2, text, **options).summary
+    written("text", f"u0 {text}\nu1 {FINE}\nu2 {RIGHT}\n")
+    np.save("u0.npy", CLIP.log_probs)
+    for command, expected in [
+        (["review", "logits", "text"], "3 ok"),
+        (["align", "u0.npy", "--text", text], "agrees with every word"),
+        (["diagnose", "u0.npy", "--text", text], "0.03"),
+    ]:
+        assert main([*command, "--vocab", "vocab.json", "--ignore", "uh,um"]) == 0
+        assert expected in capsys.readouterr().out
 
 
 def test_a_manifests_excerpt_of_a_recording_is_cut_out(folder):

@@ -517,7 +517,9 @@ def test_a_corpus_is_cleaned_in_jupyter_and_outlives_its_kernel(corpus, live, pa
     user.word("disposed").dblclick()
     page.keyboard.type("disposed!")
     browser.choose(page, "Kernel", "kernelmenu:restart")
-    page.locator(".jp-Dialog .jp-mod-accept").click()
+    # Wait for the restart: a server that is stopped during one leaves the new kernel running.
+    with page.expect_response(lambda r: "/restart" in r.url, timeout=browser.PATIENCE):
+        page.locator(".jp-Dialog .jp-mod-accept").click()
     expect(user.root).to_contain_text("The kernel has stopped", timeout=browser.PATIENCE)
     user.root.locator("input").press("Enter")
     assert user.saves(".txt").decode() == f"{SAID}!"
