@@ -350,3 +350,13 @@ def test_an_image_is_padded_as_the_models_input_was():
             shown(image, padded_width=width)
     with pytest.raises(ValueError, match="cannot be the line"):
         shown(short.resize((2000, 48)))
+
+
+def test_the_image_of_a_line_that_is_read_backwards_is_mirrored(rng):
+    text, vocab = "ذهب الولد إلى المدرسة", ["<pad>", *sorted(set("ذهب الولد إلى المدرسة"))]
+    emissions = planted.simulated(rng, list(map(vocab.index, text[::-1])), len(vocab))
+    pixels = np.tile(np.linspace(0, 255, 8 * len(emissions)).astype(np.uint8), (32, 1))
+    view = workbook.debug_ctc(emissions, text, vocab=vocab, image=pixels)
+    assert view.examined.alignment.emissions.reversed
+    assert not view.examined.warnings
+    assert view.examined.image.getpixel((0, 0)) == (255, 255, 255)

@@ -59,10 +59,8 @@ class CorpusItem:
         That of its review, or "problem" if it cannot be aligned.
     loss : float or None
         inf if the text has no room in the frames, and None if the item cannot be read.
-    edits : tuple of Edit
-        Best first.
-    unchecked : tuple of Span
-        The words that the vocabulary cannot spell, as in `Review.unchecked`.
+    edits, unchecked, unsure
+        As in `Review`.
     problem : str or None
         Why it could not be reviewed.
     text, heard : str
@@ -83,6 +81,7 @@ class CorpusItem:
     loss: float | None = None
     edits: tuple[Edit, ...] = ()
     unchecked: tuple[Span, ...] = ()
+    unsure: bool = False
     problem: str | None = None
     text: str = ""
     heard: str = ""
@@ -299,6 +298,7 @@ def review_item(index: int, source: Source, text: str | None = None) -> CorpusIt
         alignment.forced_loss,
         review.edits,
         review.unchecked,
+        review.unsure,
         text=alignment.transcript.text,
         **_errors(review.reference, review.hypothesis, alignment.vocabulary.marks_words),
     )

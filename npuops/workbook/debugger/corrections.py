@@ -155,4 +155,4 @@ class Corrections:
 
 def _suspects(row: CorpusItem) -> tuple[Edit, ...]:
     """Return a row's edits, unless the model is too unsure of the item to judge it."""
-    return () if row.verdict == "unsure" else suspects_among(row.edits, ())
+    return () if row.unsure else suspects_among(row.edits, ())

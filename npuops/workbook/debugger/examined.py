@@ -85,7 +85,8 @@ class Examined:
     @property
     def has_error(self) -> bool:
         """Whether a mistake in the call makes the review of the words meaningless."""
-        return any(f.severity == "error" and f.code != "missing-delimiter" for f in self.findings)
+        errors = {finding.code for finding in self.findings if finding.severity == "error"}
+        return bool(errors - {"missing-delimiter", "too-short"})  # An edit can fix those.
 
     @cached_property
     def suspects(self) -> tuple[Edit, ...]:
@@ -192,11 +193,19 @@ def _aligned(
     except ValueError as error:
         alignment, problem = source.aligned([]), f"Cannot align: {error}."
         text, targets = _as_text(transcript, alignment), np.asarray(transcript)
+    if alignment.forced_loss == np.inf:  # It fits only with a passage left out.
+        targets, diagnosed = np.asarray(transcript), False
     findings = item.findings
     if problem or alignment.disagrees or not diagnosed:
         # Text gets the delimiters that it needs.
         handled = {*_HANDLED_BY_ALIGN, isinstance(transcript, str) and "missing-delimiter"}
-        found = diagnose(source.emissions, targets, blank=alignment.blank, vocab=source.vocab)
+        found = diagnose(
+            source.emissions,
+            targets,
+            blank=alignment.blank,
+            vocab=source.vocab,
+            ignore=source.ignore,
+        )
         findings = tuple(replace(f, item=None) for f in found.findings if f.code not in handled)
     review = review_alignment(alignment)
     return replace(item, text=text, problem=problem, findings=findings, _review=review)
