@@ -93,8 +93,9 @@ def proposed_edits(alignment: Alignment) -> list[Edit]:
     return [
         editor.edit(proposal)
         for proposal in proposals
+        if proposal.gain > 0
         # Where `spoken` is at fault, the model heard just what was typed.
-        if transcript.text[proposal.change.start : proposal.change.end] != proposal.change.text
+        and transcript.text[proposal.change.start : proposal.change.end] != proposal.change.text
     ]
 
 

@@ -2,10 +2,8 @@
 
 from typing import Literal
 
-import numpy as np
-
 from .scale import CONFIDENT, CONTEXT_WORDS, Scale
-from .text.script import may_sound_alike
+from .text.script import is_unspaced, may_sound_alike
 from .text.transcript import Difference, Transcript
 
 Verdict = Literal["wrong", "check", "unsure"]
@@ -32,6 +30,8 @@ def verdict(scale: Scale, transcript: Transcript, difference: Difference, gain: 
 
     parts = [transcript.parts[i] for i in reference]
     guessed = 2 * sum(part.role == "guessed" for part in parts) >= len(parts) > 0
-    if guessed or may_sound_alike(*transcript.letters_of(difference)):
+    written, said = transcript.letters_of(difference)
+    one_letter = len(written + said) == 1 and not is_unspaced(written + said)
+    if guessed or one_letter or may_sound_alike(written, said):
         return "check"
-    return "wrong" if gain * np.sqrt(here * nearby) ** _DOUBT > _WRONG_GAIN else "check"
+    return "wrong" if gain * (here * nearby) ** (_DOUBT / 2) > _WRONG_GAIN else "check"

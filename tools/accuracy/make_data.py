@@ -40,7 +40,8 @@ def speech(texts: list[str], name: str, rng: np.random.Generator) -> Conditions:
     import torch
     from transformers import AutoModelForCTC, AutoProcessor
 
-    processor, model = AutoProcessor.from_pretrained(name), AutoModelForCTC.from_pretrained(name)
+    processor = AutoProcessor.from_pretrained(name)
+    model = AutoModelForCTC.from_pretrained(name, dtype=torch.float32)
     vocab = processor.tokenizer.convert_ids_to_tokens(range(model.config.vocab_size))
     voices = [voice(name) for name in VOICES]
     sounds = [voices[n % len(voices)](text) for n, text in enumerate(texts)]

@@ -66,7 +66,7 @@ def review(data: Condition, rng: np.random.Generator) -> Trials:
         slips = {(edit.old, edit.new) for edit in true.edits}
         for _ in range(PLANTED // len(data.texts)):
             words = data.words(text)
-            at = rng.choice([n for n, word in enumerate(words) if any(map(str.isalpha, word))])
+            at = rng.choice([n for n, word in enumerate(words) if any(map(str.isalnum, word))])
             other = rng.choice([word for word in pool if word.lower() not in words[at].lower()])
             words[at : at + 1] = [[other], [other, words[at]], []][rng.integers(3)]
             found = ctc.review(emissions, data.space.join(words), vocab=data.vocab)

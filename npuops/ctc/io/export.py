@@ -39,7 +39,7 @@ def _cuts(timing: Timing, name: str) -> str:
         start = max(before.stop - margin, (before.start + before.stop) / 2 if before.start else 0)
         is_last = after.stop == len(timing.states)
         stop = min(after.start + margin, after.stop if is_last else (after.start + after.stop) / 2)
-        offset, duration = round(start * seconds, 3), round((stop - start) * seconds, 3)
+        offset, duration = round(start * seconds, 3), round(max(stop - start, 1) * seconds, 3)
         rows.append(
             {"offset": offset, "duration": duration, "text": line.text, "score": line.score}
         )

@@ -84,6 +84,5 @@ def differ_only_in_case(a: str, b: str) -> bool:
 
 def may_sound_alike(a: Iterable[str], b: Iterable[str]) -> bool:
     """Whether some words and some others share so many letters that they may be the same speech."""
-    return (
-        Levenshtein.normalized_distance("".join(a).casefold(), "".join(b).casefold()) <= _RESPELLED
-    )
+    first, second = "".join(a).casefold(), "".join(b).casefold()
+    return Levenshtein.normalized_distance(first, second) <= _RESPELLED
