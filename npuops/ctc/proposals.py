@@ -85,7 +85,7 @@ def proposed_edits(alignment: Alignment) -> list[Edit]:
         found += editor.smallest(difference)
     proposals: list[_Proposal] = []
     for proposal in sorted(found, key=lambda one: [side.start for side in one.difference]):
-        while proposals and _clash(proposals[-1].change, proposal.change):
+        while proposals and _belong_together(proposals[-1], proposal):
             first, last = proposals.pop().difference, proposal.difference
             both = (range(a.start, b.stop) for a, b in zip(first, last, strict=True))
             proposal = editor.proposal(Difference(*both))
@@ -93,15 +93,17 @@ def proposed_edits(alignment: Alignment) -> list[Edit]:
     return [
         editor.edit(proposal)
         for proposal in proposals
-        if proposal.gain > 0
         # Where `spoken` is at fault, the model heard just what was typed.
-        and transcript.text[proposal.change.start : proposal.change.end] != proposal.change.text
+        if transcript.text[proposal.change.start : proposal.change.end] != proposal.change.text
     ]
 
 
-def _clash(first: Change, second: Change) -> bool:
-    """Whether two changes concern the same characters, or insert at the same place."""
-    return second.start < first.end or (first.start, first.end) == (second.start, second.end)
+def _belong_together(first: _Proposal, second: _Proposal) -> bool:
+    """Whether two edits change the same characters, or adjoin and do not both help alone."""
+    a, b = first.change, second.change
+    sides = zip(first.difference, second.difference, strict=True)
+    adjoin = all(earlier.stop == later.start for earlier, later in sides)
+    return b.start < a.end or a[:2] == b[:2] or (adjoin and min(first.gain, second.gain) < 0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -85,8 +85,11 @@ def _passages(scale: Scale, detours: Array) -> list[Difference]:
             words = max(scale.as_words([*rest.elements()]) for rest in unshared)
             if words >= _MIN_WORDS + bool(written and said) and not may_sound_alike(written, said):
                 passages.append(one)
-    kept = len(parts) - sum(len(passage.reference) for passage in passages)
-    return passages if kept >= max(1, _MIN_KEPT * min(len(parts), len(hypothesis.words))) else []
+    sizes = np.array([len(part.labels) for part in parts])
+    kept = sizes.sum() - sum(sizes[passage.reference].sum() for passage in passages)
+    shorter = min(sizes.sum(), hypothesis.is_speech.sum())
+    enough = max((_MIN_WORDS - 1) * scale.word_labels, _MIN_KEPT * shorter)
+    return passages if kept >= round(enough) else []
 
 
 def _around_text(transcript: Transcript, detour: Difference) -> list[Difference]:
