@@ -123,8 +123,10 @@ def test_the_right_labels_in_another_order_show_no_other_blank(rng):
 
 
 def test_ignored_words_cost_nothing():
-    diagnosis = CLIP.diagnose(targets="He was um not an ill disposed young man", ignore=["um"])
-    assert (diagnosis.findings, round(diagnosis.items[0].loss, 3)) == ((), 0.032)
+    texts = ["He was um not an [laughter] ill disposed young man"] * 2
+    diagnosis = CLIP.diagnose(log_probs=[CLIP.log_probs] * 2, targets=texts, ignore=iter(["um"]))
+    assert diagnosis.findings == ()
+    assert [round(item.loss, 3) for item in diagnosis.items] == [0.032, 0.032]
 
 
 def test_batch_layouts():

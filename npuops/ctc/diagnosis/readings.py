@@ -1,6 +1,6 @@
 """Report what the search for a reading finds: the axes, the blank, an id shift, the direction."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain, permutations
 
 from ..._util.dtypes import Array
@@ -99,11 +99,12 @@ def reading(call: Call, blank_is_given: bool, ignore: Iterable[str] | None) -> N
     elif found.shift or found.reversed:
         _shift_or_reverse(call, call.sound, found.layout)
 
+    ignore = list(ignore) if isinstance(ignore, Iterator) else ignore
     for item in call.items:
         if item.transcript is not None and not item.lost:
             try:
                 item.labels = labels_for_loss(item.transcript, call.vocabulary, item.best, ignore)
-            except ValueError as error:
+            except (TypeError, ValueError) as error:
                 message = f"The text cannot be spelled: {error}."
                 whose = [item] if len(call.items) > 1 else []
                 call.report(Finding("unknown-tokens", message, "Respell the text."), *whose)
@@ -144,7 +145,7 @@ def _shift_or_reverse(call: Call, items: list[Item], layout: Layout) -> None:
         f"to {found.fit.error_rate:.0%}"
     )
     if found.reversed:
-        message = f"The model reads the target backwards: with one of them reversed, {evidence}."
+        message = f"The model reads the target backwards: with that undone, {evidence}."
         fix = "Reverse the labels. A model reads print from left to right, in Arabic too."
         call.report(Finding("reversed", message, fix), *items)
         for item in items:
