@@ -160,6 +160,12 @@ def test_a_vocabulary_in_another_order_is_refused(vocab):
         ctc.review(CLIP.emissions, "He was not an ill-disposed young man.", vocab=vocab)
 
 
+@pytest.mark.parametrize("joint", [", ", " . . . ", "] ["])
+def test_much_punctuation_is_no_other_order(joint):
+    text = f"[{joint.join(CLIP.text.split())}]!!!"
+    assert ctc.align(CLIP.emissions, text, vocab=CLIP.vocab).loss == pytest.approx(0.0318, abs=1e-3)
+
+
 def test_a_missing_line_is_refused_although_most_letters_still_read():
     clip = samples.speech("austen_0920")
     with pytest.raises(ValueError, match="a line is missing"):

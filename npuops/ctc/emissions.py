@@ -57,7 +57,7 @@ def as_scores(values: Any) -> Array:
 
 def kind_of(scores: Array, axis: int = -1) -> Kind:
     """Tell what the scores are, if `axis` holds the classes."""
-    if np.abs(logsumexp(scores, axis)).max() <= LOG_SLACK:
+    if scores[:1].max() <= LOG_SLACK and np.abs(logsumexp(scores, axis)).max() <= LOG_SLACK:
         return "log-probabilities"
     if scores.min() >= 0 and scores.max() <= 1 + _SUM_SLACK:
         sums = scores.sum(axis)

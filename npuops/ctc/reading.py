@@ -7,7 +7,7 @@ are scored by `fit_of`, and the usual reading stands unless another fits signifi
 import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, product
 from typing import Any
@@ -104,7 +104,8 @@ class Search:
         if not best.fit.reads_most:
             steps = range(1, _MAX_SHIFT + 1) if self.has_ids else ()
             changes = [(0, True), *((sign * step, False) for step in steps for sign in (-1, 1))]
-            changed = (self.scored(one, *change) for change, one in product(changes, layouts))
+            tried = layouts if self.has_ids or not usual else usual  # Text has too many layouts.
+            changed = (self.scored(one, *change) for change, one in product(changes, tried))
             best = max(best, *changed, key=_score)
         if best.fit.significant:
             return best
@@ -140,14 +141,11 @@ class Search:
                     f"the vocabulary holds {len(listings)} languages, and with none of them does "
                     "the model read this transcript; pass one, such as vocab['eng']"
                 )
-        if fit.error_rate > _REORDERED and not self.has_ids:
-            renamed = self._fit_under_any_names()
-            if renamed.significant and renamed.error_rate < fit.error_rate - _REORDERED:
-                raise ValueError(
-                    "the model reads the transcript letter for letter, but in other classes than "
-                    "the vocabulary gives; its tokens are in another order, or a line is missing "
-                    "or extra"
-                )
+        if fit.error_rate > _REORDERED and not self.has_ids and self._is_reordered(layout):
+            raise ValueError(
+                "the model reads the transcript letter for letter, but in other classes than the "
+                "vocabulary gives; its tokens are in another order, or a line is missing or extra"
+            )
         is_guess = unproven and blank is None and not layout.names_blank
         has_rival = counts.max() > BLANK_SHARE * counts.sum()
         if is_guess and has_rival and outnumbers(counts.max(), counts[layout.blank]):
@@ -158,15 +156,18 @@ class Search:
             )
         return reading
 
-    def _fit_under_any_names(self) -> Fit:
-        """Score whether the labels repeat where the letters do, whatever each class is called."""
+    def _is_reordered(self, layout: Layout) -> bool:
+        """Tell whether the labels repeat where the letters do, far better than they spell them."""
         hypothesis: list[int] = []
         reference: list[int] = []
+        texts = []  # Without punctuation, which would count against the spelling alone.
         for symbols, row in self._items:
-            letters = " ".join(re.findall(r"[\w']+", row)) if isinstance(row, str) else row
+            texts.append(" ".join(re.findall(r"[\w']+", row)) if isinstance(row, str) else row)
             hypothesis += _repeats(symbols[symbols != self.counts.argmax()][:SAMPLE_SIZE].tolist())
-            reference += _repeats(letters)
-        return fit_of(hypothesis, reference, len(set(reference)))
+            reference += _repeats(texts[-1])
+        renamed = fit_of(hypothesis, reference, len(set(reference)))
+        spelled = replace(self, transcripts=texts).scored(layout).fit
+        return renamed.significant and renamed.error_rate < spelled.error_rate - _REORDERED
 
 
 def read_input(
