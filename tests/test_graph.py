@@ -343,3 +343,11 @@ def test_the_search_finds_the_cheapest_path(seed, count, length):
         cost[start:stop] = prices[start:stop, 1]
         extra += edges[first] + edges[last] + prices[[start, stop], 2].sum() + 0.3 * (last - first)
     assert cost.sum() + extra == pytest.approx(least_cost(regret, prices, labels, edges, arcs, 0.3))
+
+
+def test_words_that_a_confident_model_lost_in_noise_are_not_wrong(rng):
+    emissions = CLIP.emissions.copy()
+    emissions[60:104] = drowned(emissions[60:104], "blank", rng) - 2 * np.eye(32)[0]
+    found = ctc.review(emissions, TRUE, vocab=CLIP.vocab)
+    assert not found.unsure
+    assert [(edit.old, edit.verdict) for edit in found.edits] == [("an ill disposed", "check")]

@@ -47,6 +47,24 @@ class Scale:
         return float(labels.mean()) if labels.size else self.confidence
 
     @cached_property
+    def silence(self) -> Array:
+        """For each frame, the log-probability of a blank or a delimiter."""
+        log_probs, vocabulary = self.emissions.log_probs, self.transcript.vocabulary
+        return np.logaddexp.reduce(log_probs[:, [vocabulary.blank, *vocabulary.gap]], axis=1)
+
+    def heard_all(self, start: int, stop: int) -> float:
+        """Return the probability that the pauses among some labels hide no speech.
+
+        In noise, a model may stay confident of what it emits, and leave out the rest.
+        """
+        hypothesis, end = self.transcript.hypothesis, len(self.emissions.top)
+        first = hypothesis.stops[start - 1] if start > 0 else 0
+        last = hypothesis.starts[stop] if stop < len(hypothesis.labels) else end
+        blank = np.pad(hypothesis.path[first:last] == hypothesis.vocabulary.blank, 1)
+        paused = blank[:-2] & blank[1:-1] & blank[2:]  # Beside a label, the doubt is about its time.
+        return float(np.exp(self.silence[first:last][paused].sum()))
+
+    @cached_property
     def lead(self) -> float:
         """The nats by which a label usually leads the blank: what the model gives for one label."""
         top, blank = self.emissions.top, self.transcript.vocabulary.blank

@@ -34,4 +34,5 @@ def verdict(scale: Scale, transcript: Transcript, difference: Difference, gain: 
     one_letter = len(written + said) == 1 and not is_unspaced(written + said)
     if guessed or one_letter or may_sound_alike(written, said):
         return "check"
-    return "wrong" if gain * (here * nearby) ** (_DOUBT / 2) > _WRONG_GAIN else "check"
+    belief = (here * nearby) ** (_DOUBT / 2) * scale.heard_all(start, stop)
+    return "wrong" if gain * belief > _WRONG_GAIN else "check"

@@ -99,8 +99,7 @@ def frame_prices(scale: Scale) -> Array:
 
     # Even a coin's toss weighs a little, so that the text still lies where it fits best.
     weight = np.append(scale.frame_confidence.clip(0.5) ** _DOUBT, 0)
-    silent = emissions.log_probs[:, [hypothesis.vocabulary.blank, *hypothesis.vocabulary.gap]]
-    blank = np.append((emissions.top - silent.max(1)) / scale.lead, 0).clip(0, 1)
+    blank = np.append((emissions.top - scale.silence) / scale.lead, 0).clip(0, 1)
     blank = np.where(inside(starts[ignored], stops[ignored]), _TIE * speech, blank)
     # Speech is best cut in a pause, and a word is not to be cut at all.
     cut = scale.word_labels * (inside(starts + 1, stops) + garbage * ~paused)
