@@ -25,13 +25,13 @@ from .cuts import Cuts
 from .decode import shortfall
 from .emissions import Emissions, Kind
 from .forward_backward import loss_of
-from .graph.search import fit_to_speech
+from .graph.search import resolve_transcript
 from .io.export import FORMATS, span_fields
 from .reading import read_input
 from .scale import Scale
 from .spans import Span, Timing
 from .text.listings import Vocab
-from .text.spelling import unwritten
+from .text.spelling import dropped_characters
 from .text.transcript import Transcript, as_text_or_row, quoted, read_transcript
 from .text.vocabulary import Vocabulary
 from .text.word_breaks import with_dropped_spaces
@@ -90,7 +90,7 @@ class Alignment(Report):
 
     @property
     def kind(self) -> Kind:
-        """What the emissions were taken for."""
+        """Whether the emissions were found to be logits, probabilities or log-probabilities."""
         return self.emissions.kind
 
     @property
@@ -111,7 +111,7 @@ class Alignment(Report):
     @property
     def set_aside(self) -> tuple[str, ...]:
         """The transcript's punctuation that the vocabulary lacks."""
-        return tuple(unwritten(self.transcript.text, self.transcript.parts)[0])
+        return tuple(dropped_characters(self.transcript.text, self.transcript.parts)[0])
 
     @property
     def words(self) -> tuple[Span, ...]:
@@ -145,7 +145,7 @@ class Alignment(Report):
 
     @cached_property
     def forced_loss(self) -> float:
-        """The loss of the text as it was typed, with no passage left out or absorbed."""
+        """The CTC loss of the verbatim text, with no passage left out or absorbed."""
         if not self.transcript.passages:
             return self.loss
         labels = replace(self.transcript, passages=()).labels
@@ -167,7 +167,7 @@ class Alignment(Report):
             *filter(None, [self.vocabulary.note]),
             *transcript.notes,
         ]
-        set_aside, simplified = unwritten(transcript.text, transcript.parts)
+        set_aside, simplified = dropped_characters(transcript.text, transcript.parts)
         unchecked = [p.letters for p in transcript.parts if p.role == "unchecked" and p.spoken]
         for what, items in (
             ("Read without their marks, as the vocabulary lacks them", simplified),
@@ -317,7 +317,7 @@ def align(
         scale = _with_dropped_spaces(scale)
     fitted = scale.transcript
     if is_text or any(part.role == "wildcard" for part in fitted.parts):
-        fitted = fit_to_speech(scale, find_passages=is_text and not strict)
+        fitted = resolve_transcript(scale, find_passages=is_text and not strict)
     if is_text and shortfall(fitted.labels, frames):
         fitted = replace(fitted, ends=((), ()))  # The outer delimiters were only our addition.
     if problem := shortfall(fitted.labels, frames):
@@ -333,7 +333,7 @@ def align(
 
 
 def _with_dropped_spaces(scale: Scale) -> Scale:
-    """An OCR model often prefers the blank to a space, but only narrowly."""
+    """Restore to an OCR model's hypothesis the spaces that narrowly lost to the blank."""
     emissions, transcript = scale.emissions, scale.transcript
     space = transcript.vocabulary.delimiter
     if space is None or [part.letters for part in transcript.parts] == transcript.hypothesis.texts:

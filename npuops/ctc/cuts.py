@@ -30,12 +30,14 @@ class Cuts:
         lines = zip(timing.lines, first_parts, strict=True)
         spoken = [(line.start, line.end, part) for line, part in lines if line.spoken]
         edges = [(0, 0, 0), *spoken, (len(timing.states), 0, len(transcript.parts))]
-        gaps = [self._gap(before[1], after[0], after[2]) for before, after in pairwise(edges)]
+        gaps = [
+            self._pauses_between(before[1], after[0], after[2]) for before, after in pairwise(edges)
+        ]
         return [(before[1], after[0]) for before, after in pairwise(gaps)]
 
     @cached_property
-    def _lacking(self) -> dict[int, Difference]:
-        """The speech that the text lacks, by the parts between which it was heard."""
+    def _inserted_at(self) -> dict[int, Difference]:
+        """For each position between parts, the difference that has extra speech there, if any."""
         parts = self.timing.transcript.parts
         return {
             part: one
@@ -44,11 +46,11 @@ class Cuts:
             for part in (one.reference.start, one.reference.stop)
         }
 
-    def _gap(self, start: int, stop: int, part: int) -> tuple[range, range]:
-        """Return the pause that ends one line, and the one before the next, which has `part`."""
-        if part not in self._lacking:
+    def _pauses_between(self, start: int, stop: int, part: int) -> tuple[range, range]:
+        """Return one line's trailing pause and the leading pause of the next, from `part` on."""
+        if part not in self._inserted_at:
             return range(start, max(start, stop)), range(start, max(start, stop))
-        transcript, heard = self.timing.transcript, self._lacking[part].hypothesis
+        transcript, heard = self.timing.transcript, self._inserted_at[part].hypothesis
         frames, end = transcript.hypothesis.word_frames, len(self.timing.states)
         pauses = [
             range(frames[j - 1, 2] if j else 0, frames[j, 0] if j < len(frames) else end)
@@ -58,19 +60,17 @@ class Cuts:
         def length(pause: range) -> float:
             return np.inf if pause.start == 0 or pause.stop == end else len(pause)
 
-        word = self.timing.scale.word_labels * self.timing.scale.label_frames
+        word = self.timing.scale.labels_per_word * self.timing.scale.frames_per_label
         apart = min(length(pauses[0]), length(pauses[-1])) >= word
-        if apart and self._lacking[part] in transcript.passages:
+        if apart and self._inserted_at[part] in transcript.passages:
             return pauses[0], pauses[-1]  # Untranscribed speech is in neither line.
         return max(pauses, key=length), max(pauses, key=length)  # Else it stays with its sentence.
 
     def scored_lines(self) -> tuple[Span, ...]:
         """Return the lines with their scores, which halve for about each word that is off."""
         timing, transcript = self.timing, self.timing.transcript
-        differing, regret = (
-            np.zeros(len(timing.states)),
-            timing.regret / self.timing.scale.part_worth,
-        )
+        differing = np.zeros(len(timing.states))
+        regret = timing.regret / timing.scale.nats_per_part
         for difference in self._differences:
             reference, heard = difference
             frames = transcript.hypothesis.word_frames[heard, 1]

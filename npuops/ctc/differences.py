@@ -14,7 +14,7 @@ _PLAIN_GAP = re.compile(r"[ \t-]*")
 
 
 def word_differences(timing: Timing) -> Iterator[Difference]:
-    """Yield each run of words that differ, apart from all that the graph has settled."""
+    """Yield each run of word errors, outside the passages, wildcards and optional words."""
     transcript = timing.transcript
     parts, count = transcript.parts, len(transcript.hypothesis.words)
     settled = [*transcript.passages, *transcript.absorbed]

@@ -190,17 +190,10 @@ def review(
     >>> found.apply(found.edits[0])
     'He was not an ill-disposed young man.'
     """
-    return review_alignment(
-        align(
-            emissions,
-            transcript,
-            vocab=vocab,
-            blank=blank,
-            spoken=spoken,
-            ignore=ignore,
-            strict=strict,
-        )
+    found = align(
+        emissions, transcript, vocab=vocab, blank=blank, spoken=spoken, ignore=ignore, strict=strict
     )
+    return review_alignment(found)
 
 
 def review_alignment(alignment: Alignment) -> Review:

@@ -14,7 +14,7 @@ from .alignment import Alignment
 from .differences import widened, word_differences
 from .forward_backward import loss_of
 from .scale import CONTEXT_WORDS
-from .text.rewriting import Change, Leaning, Rewriter
+from .text.rewriting import Change, Rewriter, Side
 from .text.script import ends_sentence
 from .text.transcript import Difference, Transcript
 from .text.vocabulary import Word, joined
@@ -157,8 +157,8 @@ class _Editor:
         elif reference:
             change = self.rewriter.delete(reference.start, reference.stop)
         else:
-            leaning = self._leaning(difference.hypothesis)
-            change = self.rewriter.insert(reference.start, new, leaning)
+            side = self._side_to_join(difference.hypothesis)
+            change = self.rewriter.insert(reference.start, new, side)
         return _Proposal(difference, self._gain(difference), change)
 
     def _new_words(self, difference: Difference) -> list[Word]:
@@ -167,7 +167,7 @@ class _Editor:
         return [hypothesis.words[j] for j in difference.hypothesis if j not in left_out]
 
     def _gain(self, difference: Difference, made: Sequence[Difference] = ()) -> float:
-        """Return the loss that a change saves. A few words on, the paths have met again."""
+        """Return the loss that a change saves, computed on a window of words around it."""
         alignment, transcript, labelled = self.alignment, self.transcript, self.labelled
         difference = widened(transcript, difference, tokens=True)
         reference, frames = difference.reference, alignment.timing.part_frames
@@ -184,18 +184,18 @@ class _Editor:
         ]
 
         def loss(changes: list[Difference]) -> float:
-            labels = np.array(transcript.spell(range(first, last), changes)[0], INT64)
+            labels = np.array(transcript.encode(range(first, last), changes)[0], INT64)
             return loss_of(alignment.log_probs[start:stop], labels, alignment.blank)
 
         return loss(others) - loss([*others, difference])
 
-    def _leaning(self, heard: range) -> Leaning:
+    def _side_to_join(self, heard: range) -> Side:
         """Say which neighbour some missing words go with: punctuation is at the longer pause."""
         hypothesis, scale = self.transcript.hypothesis, self.alignment.timing.scale
         (start, stop), frames = hypothesis.frames_of(heard), hypothesis.word_frames
         left = start - frames[heard.start - 1, 2] if heard.start else np.inf
         right = frames[heard.stop, 0] - stop if heard.stop < len(frames) else np.inf
-        word = scale.part_labels * scale.label_frames
+        word = scale.labels_per_part * scale.frames_per_label
         # A reader of print would have seen a full stop.
         may_end = ends_sentence(hypothesis.texts[heard[-1]]) or not hypothesis.vocabulary.for_print
         if min(left, right) >= word and may_end and stop - start > 2 * word:

@@ -19,7 +19,7 @@ _CERTAIN = -np.log(np.finfo(np.float32).tiny)  # Stands for an infinite lead.
 
 @dataclass(frozen=True, eq=False)
 class Scale:
-    """Measures of one model's output for one recording, in which prices and limits are stated."""
+    """Statistics of one recording's emissions, which are the units of all prices and limits."""
 
     emissions: Emissions
     transcript: Transcript
@@ -52,7 +52,7 @@ class Scale:
         log_probs, vocabulary = self.emissions.log_probs, self.transcript.vocabulary
         return np.logaddexp.reduce(log_probs[:, [vocabulary.blank, *vocabulary.gap]], axis=1)
 
-    def heard_all(self, start: int, stop: int) -> float:
+    def probability_of_silence(self, start: int, stop: int) -> float:
         """Return the probability that the pauses among some labels hide no speech.
 
         In noise, a model may stay confident of what it emits, and leave out the rest.
@@ -61,42 +61,42 @@ class Scale:
         first = hypothesis.stops[start - 1] if start > 0 else 0
         last = hypothesis.starts[stop] if stop < len(hypothesis.labels) else end
         blank = np.pad(hypothesis.path[first:last] == hypothesis.vocabulary.blank, 1)
-        paused = blank[:-2] & blank[1:-1] & blank[2:]  # Beside a label, the doubt is about its time.
+        # Right beside a label, the doubt is only about its time.
+        paused = blank[:-2] & blank[1:-1] & blank[2:]
         return float(np.exp(self.silence[first:last][paused].sum()))
 
     @cached_property
     def lead(self) -> float:
-        """The nats by which a label usually leads the blank: what the model gives for one label."""
+        """The median margin, in nats, by which the labels that the model emits top the blank."""
         top, blank = self.emissions.top, self.transcript.vocabulary.blank
         leads = self._peaks(top - self.emissions.log_probs[:, blank])
         return float(np.clip(median(leads) if leads.size else 1, 1 / _CERTAIN, _CERTAIN))
 
     @cached_property
-    def part_labels(self) -> float:
+    def labels_per_part(self) -> float:
         """The mean number of labels in a part of the reference."""
         sizes = [len(part.labels) for part in self.transcript.parts if part.labels]
         return sum(sizes) / len(sizes) if sizes else 1.0
 
     @property
-    def part_worth(self) -> float:
-        """The nats that the model gives for a word, or for a character where that is the unit."""
-        return self.lead * self.part_labels
+    def nats_per_part(self) -> float:
+        """A word's worth: a lead for each label of a mean word, or of a Chinese character."""
+        return self.lead * self.labels_per_part
 
-    def as_words(self, texts: list[str]) -> float:
-        """Count some parts in words, of which a character or a phoneme is only a piece."""
-        pieces = (
-            len(texts) if self.transcript.vocabulary.one_by_one else sum(map(is_unspaced, texts))
-        )
+    def length_in_words(self, texts: list[str]) -> float:
+        """Return the length of some parts in words. A character or a phoneme is less than one."""
+        phonemes = self.transcript.vocabulary.one_by_one
+        pieces = len(texts) if phonemes else sum(map(is_unspaced, texts))
         return len(texts) - pieces + pieces / _PARTS_PER_WORD
 
     @cached_property
-    def word_labels(self) -> float:
+    def labels_per_word(self) -> float:
         """The mean number of labels in a word of the reference."""
         texts = [part.letters for part in self.transcript.parts]
-        return self.part_labels * len(texts) / self.as_words(texts) if texts else 1.0
+        return self.labels_per_part * len(texts) / self.length_in_words(texts) if texts else 1.0
 
     @cached_property
-    def label_frames(self) -> int:
+    def frames_per_label(self) -> int:
         """The speaker's pace: the usual number of frames from one label to the next."""
         steps = np.diff(self.transcript.hypothesis.starts)
         return round(median(steps)) if steps.size else 1
@@ -105,7 +105,7 @@ class Scale:
     def frame_confidence(self) -> Array:
         """For each frame, the confidence of the labels nearby."""
         hypothesis, top = self.transcript.hypothesis, self.emissions.top
-        reach, count = round(CONTEXT_WORDS * self.word_labels), len(hypothesis.labels)
+        reach, count = round(CONTEXT_WORDS * self.labels_per_word), len(hypothesis.labels)
         passed = np.arange(count + 1)
         low, high = (passed - reach).clip(0), (passed + reach).clip(0, count)
         sums = np.append(0, self.label_confidence.cumsum())
@@ -114,7 +114,7 @@ class Scale:
 
         # Loud noise reads as blank, but not as firmly as silence does.
         pauses = np.column_stack([np.r_[0, hypothesis.stops], np.r_[hypothesis.starts, len(top)]])
-        for start, stop in pauses[np.diff(pauses)[:, 0] >= reach * self.label_frames].tolist():
+        for start, stop in pauses[np.diff(pauses)[:, 0] >= reach * self.frames_per_label].tolist():
             silent = np.exp(median(top[start:stop]) * (stop - start))
             confidence[start:stop] = confidence[start:stop].clip(max=silent)
         return confidence

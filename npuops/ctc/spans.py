@@ -88,7 +88,7 @@ class Timing:
         return frames
 
     @cached_property
-    def _word_frames(self) -> tuple[Array, Array]:
+    def _word_bounds(self) -> tuple[Array, Array]:
         spoken = np.array([part.spoken for part in self.transcript.parts], bool)
         return _enclosing(self.part_frames, spoken, self.transcript.word_parts)
 
@@ -107,12 +107,10 @@ class Timing:
         heard: list[str | None] = [None] * len(texts)
         for part in transcript.parts:
             if part.role in UNSPELLED and part.heard is not None:
-                word, text = (
-                    transcript.word_at(part.start),
-                    transcript.hypothesis.text_of(part.heard),
-                )
+                word = transcript.word_at(part.start)
+                text = transcript.hypothesis.text_of(part.heard)
                 heard[word] = f"{heard[word] or ''} {text}".strip()
-        return self._spans(texts, *self._word_frames, heard)
+        return self._spans(texts, *self._word_bounds, heard)
 
     @cached_property
     def line_words(self) -> tuple[list[str], Array]:
@@ -127,7 +125,7 @@ class Timing:
     def lines(self) -> tuple[Span, ...]:
         """A span for each typed line that has words."""
         texts, ranges = self.line_words
-        return self._spans(texts, *_enclosing(*self._word_frames, ranges))
+        return self._spans(texts, *_enclosing(*self._word_bounds, ranges))
 
     @cached_property
     def untranscribed(self) -> tuple[Span, ...]:

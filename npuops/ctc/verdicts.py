@@ -22,9 +22,9 @@ def verdict(scale: Scale, transcript: Transcript, difference: Difference, gain: 
         start, stop = hypothesis.words[heard[0]].start, hypothesis.words[heard[-1]].stop
     else:  # The model heard nothing here, so the labels on either side speak for it.
         start, stop = start - 1, start + 1
-    reach = round(CONTEXT_WORDS * scale.word_labels)
+    reach = round(CONTEXT_WORDS * scale.labels_per_word)
     here, nearby = (scale.confidence_in(start - n, stop + n) for n in (0, reach))
-    gain /= scale.part_worth
+    gain /= scale.nats_per_part
     if gain <= _CHECK_GAIN or min(nearby, scale.confidence) <= CONFIDENT:
         return "unsure"
 
@@ -34,5 +34,5 @@ def verdict(scale: Scale, transcript: Transcript, difference: Difference, gain: 
     one_letter = len(written + said) == 1 and not is_unspaced(written + said)
     if guessed or one_letter or may_sound_alike(written, said):
         return "check"
-    belief = (here * nearby) ** (_DOUBT / 2) * scale.heard_all(start, stop)
+    belief = (here * nearby) ** (_DOUBT / 2) * scale.probability_of_silence(start, stop)
     return "wrong" if gain * belief > _WRONG_GAIN else "check"

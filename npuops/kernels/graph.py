@@ -24,7 +24,7 @@ def _forward(
     lead: float,
     prices: Array,
     labels: Array,
-    edges: Array,
+    entries: Array,
     arcs: Array,
     skip: float,
     band: Array,
@@ -33,7 +33,7 @@ def _forward(
 ) -> None:
     """Fill the back pointers of the positions from `band[t, 0]` to `band[t, 1]` in each frame.
 
-    `edges[j]` is the price of entering or leaving the garbage at j, and `skip` that of each label
+    `entries[j]` is the price of entering or leaving the garbage at j, and `skip` that of each label
     which it passes. `arcs[j]` is a position from which j can be reached for free, or -1.
 
     A row of `prices` has a frame's cost of the blank, of the garbage, of cutting the speech there,
@@ -49,19 +49,19 @@ def _forward(
         frame, highest = log_probs[min(t, len(top) - 1)], top[min(t, len(top) - 1)]
         label_before = garbage_before = np.inf
         for j in range(low, high):
-            best, source, edge = blank[j], _FROM_BLANK, edges[j] + cut
+            best, source, entry = blank[j], _FROM_BLANK, entries[j] + cut
             if label_before < best:
                 best, source = label_before, _FROM_LABEL
             if arcs[j] >= low and ready[arcs[j]] <= best:
                 best, source = ready[arcs[j]], _FROM_ARC
             in_garbage, pointer = garbage[j], 0
-            if best + edge < in_garbage:
-                in_garbage, pointer = best + edge, _GARBAGE_STARTS
+            if best + entry < in_garbage:
+                in_garbage, pointer = best + entry, _GARBAGE_STARTS
             if garbage_before + skip < in_garbage:
                 pointer = _GARBAGE_SKIPS
             in_garbage = min(garbage_before + skip, in_garbage)
-            if in_garbage + edge < best:
-                best, source = in_garbage + edge, _FROM_GARBAGE
+            if in_garbage + entry < best:
+                best, source = in_garbage + entry, _FROM_GARBAGE
             ready[j], blank[j] = best, best + on_blank
             garbage_before, garbage[j] = in_garbage, in_garbage + on_garbage
 
@@ -118,7 +118,7 @@ def cheapest_path(
     lead: float,
     prices: Array,
     labels: Array,
-    edges: Array,
+    entries: Array,
     arcs: Array,
     skip: float,
     band: Array,
@@ -127,7 +127,7 @@ def cheapest_path(
     costs = np.full((4, len(labels) + 1), np.inf)
     costs[0, 0] = 0
     pointers = np.empty(np.diff(band).sum(), np.uint8)
-    _forward(log_probs, top, lead, prices, labels, edges, arcs, skip, band, costs, pointers)
+    _forward(log_probs, top, lead, prices, labels, entries, arcs, skip, band, costs, pointers)
     frames, detours = np.empty((len(labels), 2), int), np.empty((len(labels) + 1, 4), int)
     rows = np.diff(band).cumsum() - band[:, 1]  # Where each frame would have its position 0.
     return frames, detours[: _backtrack(pointers, rows, arcs, frames, detours)][::-1]

@@ -3,6 +3,7 @@
 As in Kaldi and k2, all that may not match is a state or an arc with a price:
 
 - A garbage state between words skips text that nobody read, and absorbs speech that has no text.
+  A stay in it is a *detour*, and one that is long enough to be believed is a *passage*.
 - A number, or a `*`, is one label that accepts any frame.
 - A tag or an ignored word has a free arc around it, and the blank accepts one that was said.
 

@@ -22,8 +22,9 @@ def search_band(scale: Scale, ranges: Array, count: int) -> Array:
     low, high = np.minimum.accumulate(low[::-1])[::-1], np.maximum.accumulate(high)
 
     # Between anchors that lie far apart, keep near the straight line from one to the next.
-    before, reach = frames.searchsorted(times, "right") - 1, round(BAND_WORDS * scale.word_labels)
-    lag = reach * scale.label_frames
+    before = frames.searchsorted(times, "right") - 1
+    reach = round(BAND_WORDS * scale.labels_per_word)
+    lag = reach * scale.frames_per_label
     low = np.maximum(low[before], np.interp(times - lag, frames, positions).astype(int) - reach)
     high = np.minimum(high[before], np.interp(times + lag, frames, positions).astype(int) + reach)
     return np.column_stack([low, high + 1])
@@ -32,14 +33,15 @@ def search_band(scale: Scale, ranges: Array, count: int) -> Array:
 def _anchors(scale: Scale) -> Array:
     """Return rows of a part, a heard word and its frame, where the two sides agree for a while."""
     hypothesis, parts = scale.transcript.hypothesis, scale.transcript.parts
-    starts, pace = hypothesis.word_frames[:, 0], round(scale.part_labels * scale.label_frames)
+    starts = hypothesis.word_frames[:, 0]
+    pace = round(scale.labels_per_part * scale.frames_per_label)
     # Noise gets words at the speaker's pace, or a repeated sentence could take another's anchors.
     slots = np.flatnonzero(scale.frame_confidence[::pace] <= CONFIDENT)
     drowned = np.setdiff1d(slots, starts // pace) * pace
     frames, texts = np.append(starts, drowned), hypothesis.texts + [""] * len(drowned)
     order = frames.argsort(kind="stable")
     reference, heard = [part.letters for part in parts], [texts[j] for j in order.tolist()]
-    step = round(CONTEXT_WORDS * scale.word_labels / scale.part_labels)
+    step = round(CONTEXT_WORDS * scale.labels_per_word / scale.labels_per_part)
     anchors = [
         (block.a + n, block.b + n, frames[order[block.b + n]])
         for block in Levenshtein.editops(reference, heard, score_hint=1).as_matching_blocks()

@@ -19,7 +19,7 @@ _GARBAGE_LETTER, _GARBAGE_SUBWORD = 0.15, 0.3
 _NUMBER_FACTOR = 1.3  # A number pays a little more than the garbage, so that it takes no passage.
 # To enter or leave the garbage, for each label of a word. Between sentences it outweighs a word
 # that agrees by chance. Inside one it keeps a passage from swallowing words up to a slip nearby.
-_SENTENCE_EDGE, _WORD_EDGE = 0.3, 1.0
+_SENTENCE_ENTRY, _WORD_ENTRY = 0.3, 1.0
 # A frame weighs its confidence to this power, so text is cheap to keep where the model guesses.
 # Spoken words begin to be lost in noise at a power of 2.
 _DOUBT = 4
@@ -56,22 +56,22 @@ def graph_labels(transcript: Transcript) -> tuple[Array, Array]:
     return np.array(labels, INT64), np.array(ranges, INT64).reshape(-1, 2)
 
 
-def edges_and_arcs(scale: Scale, ranges: Array, count: int) -> tuple[Array, Array]:
-    """Return the price of the garbage's edge at each position, and the arcs around options."""
+def entry_prices_and_arcs(scale: Scale, ranges: Array, count: int) -> tuple[Array, Array]:
+    """Return each position's price to enter or leave the garbage, and the arcs that skip tags."""
     text, parts = scale.transcript.text, scale.transcript.parts
-    edges, arcs = np.full(count + 1, np.inf), np.full(count + 1, -1)
+    entries, arcs = np.full(count + 1, np.inf), np.full(count + 1, -1)
     for (before, part), position in zip(pairwise(parts), ranges[1:, 0].tolist(), strict=True):
         in_brackets = part.optional is not None and part.optional == before.optional
         if before.stop <= part.start and not in_brackets:
             between = text[before.stop - 1 : part.start]  # The model may write the full stop.
             stops = "\n" in between or (ends_sentence(between) and before.role != "guessed")
-            edges[position] = _SENTENCE_EDGE if stops else _WORD_EDGE
-    if _SENTENCE_EDGE not in edges:  # Without punctuation, any word may end a sentence.
-        edges[edges == _WORD_EDGE] = _SENTENCE_EDGE
-    edges[[0, -1]] = _SENTENCE_EDGE
+            entries[position] = _SENTENCE_ENTRY if stops else _WORD_ENTRY
+    if _SENTENCE_ENTRY not in entries:  # Without punctuation, any word may end a sentence.
+        entries[entries == _WORD_ENTRY] = _SENTENCE_ENTRY
+    entries[[0, -1]] = _SENTENCE_ENTRY
     for group in optional_groups(parts):
         arcs[ranges[group[-1], 1]] = ranges[group[0], 0]
-    return edges * scale.word_labels, arcs
+    return entries * scale.labels_per_word, arcs
 
 
 def optional_groups(parts: Sequence[Part]) -> list[list[int]]:
@@ -92,7 +92,7 @@ def frame_prices(scale: Scale) -> Array:
 
     speech = np.bincount(hypothesis.starts[hypothesis.is_speech], minlength=rows)
     pause_starts, pause_stops = np.append(0, stops), np.append(starts, rows)
-    long = pause_stops - pause_starts >= scale.word_labels * scale.label_frames
+    long = pause_stops - pause_starts >= scale.labels_per_word * scale.frames_per_label
     paused = inside(pause_starts[long], pause_stops[long])
     ignored, is_number = list(scale.transcript.ignored), cache(NUMBER_WORD.fullmatch)
     numbers = [j for j, text in enumerate(hypothesis.texts) if is_number(text)]
@@ -102,9 +102,9 @@ def frame_prices(scale: Scale) -> Array:
     blank = np.append((emissions.top - scale.silence) / scale.lead, 0).clip(0, 1)
     blank = np.where(inside(starts[ignored], stops[ignored]), _TIE * speech, blank)
     # Speech is best cut in a pause, and a word is not to be cut at all.
-    cut = scale.word_labels * (inside(starts + 1, stops) + garbage * ~paused)
-    start = scale.word_labels * ~inside(starts, starts + 1)
-    # A * is garbage without edges, and just wins a tie with it. A number is drawn to number words.
+    cut = scale.labels_per_word * (inside(starts + 1, stops) + garbage * ~paused)
+    start = scale.labels_per_word * ~inside(starts, starts + 1)
+    # A * is garbage that is free to enter, and wins a tie with it. Numbers prefer number words.
     wildcard = garbage * speech * (1 - _TIE)
     number = np.where(inside(starts[numbers], stops[numbers]), -speech, speech) + paused
     number = _NUMBER_FACTOR * garbage * number

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
@@ -11,6 +10,7 @@ from rapidfuzz.fuzz import partial_ratio_alignment
 
 from ... import kernels
 from ..._util.dtypes import Array
+from ..decode import runs
 from ..scale import Scale
 from ..text.script import may_sound_alike
 from ..text.spelling import UNSPELLED, Part
@@ -18,7 +18,7 @@ from ..text.transcript import Difference, Transcript
 from .band import BAND_WORDS, search_band
 from .prices import (
     NUMBER_WORD,
-    edges_and_arcs,
+    entry_prices_and_arcs,
     frame_prices,
     garbage_price,
     graph_labels,
@@ -31,7 +31,7 @@ _FOUND = 75  # The similarity, of 100, at which text is among some speech. Chanc
 _WORDS_PER_SIGN = 2  # The most that a digit takes in any language: French has four words for 97.
 
 
-def fit_to_speech(scale: Scale, find_passages: bool) -> Transcript:
+def resolve_transcript(scale: Scale, find_passages: bool) -> Transcript:
     """Return the transcript with its passages, optional words and unspelled words settled."""
     transcript, emissions = scale.transcript, scale.emissions
     if not _has_choices(transcript, find_passages):
@@ -43,7 +43,7 @@ def fit_to_speech(scale: Scale, find_passages: bool) -> Transcript:
         scale.lead,
         frame_prices(scale),
         labels,
-        *edges_and_arcs(scale, ranges, len(labels)),
+        *entry_prices_and_arcs(scale, ranges, len(labels)),
         garbage_price(transcript),
         search_band(scale, ranges, len(labels)),
     )
@@ -58,7 +58,7 @@ def fit_to_speech(scale: Scale, find_passages: bool) -> Transcript:
         for i in passage.reference:
             parts[i] = parts[i]._replace(spoken=False, heard=None)
     transcript = replace(transcript, parts=parts, passages=passages)
-    return replace(transcript, absorbed=[*_absorbed(transcript, (starts + stops) / 2)])
+    return replace(transcript, absorbed=[*_unmatched_fillers(transcript, (starts + stops) / 2)])
 
 
 def _has_choices(transcript: Transcript, find_passages: bool) -> bool:
@@ -73,27 +73,27 @@ def _has_choices(transcript: Transcript, find_passages: bool) -> bool:
 
 
 def _passages(scale: Scale, detours: Array) -> list[Difference]:
-    """Keep the detours that are passages: not the short or misheard ones, nor the whole text."""
+    """Keep the detours that are unread text or untranscribed speech, and not just mistakes."""
     transcript, passages = scale.transcript, []
     parts, hypothesis = transcript.parts, transcript.hypothesis
     for first, last, start, stop in detours.tolist():
         detour = Difference(range(first, last), hypothesis.words_between(start, stop))
-        for one in _around_text(transcript, detour):
+        for one in _split_at_spoken_text(transcript, detour):
             written = [parts[i].letters for i in one.reference if parts[i].optional is None]
             said = [hypothesis.texts[j] for j in one.hypothesis if j not in transcript.ignored]
             unshared = Counter(written) - Counter(said), Counter(said) - Counter(written)
-            words = max(scale.as_words([*rest.elements()]) for rest in unshared)
+            words = max(scale.length_in_words([*rest.elements()]) for rest in unshared)
             if words >= _MIN_WORDS + bool(written and said) and not may_sound_alike(written, said):
                 passages.append(one)
     sizes = np.array([len(part.labels) for part in parts])
     kept = sizes.sum() - sum(sizes[passage.reference].sum() for passage in passages)
     shorter = min(sizes.sum(), hypothesis.is_speech.sum())
-    enough = max((_MIN_WORDS - 1) * scale.word_labels, _MIN_KEPT * shorter)
+    enough = max((_MIN_WORDS - 1) * scale.labels_per_word, _MIN_KEPT * shorter)
     return passages if kept >= round(enough) else []
 
 
-def _around_text(transcript: Transcript, detour: Difference) -> list[Difference]:
-    """Split a detour whose text was plainly said, but is too short to pay for two more edges."""
+def _split_at_spoken_text(transcript: Transcript, detour: Difference) -> list[Difference]:
+    """Split a detour in two if the little text that it skips is plainly among its speech."""
     (reference, heard), (written, said) = detour, transcript.letters_of(detour)
     is_short = 0 < len(written) < len(said) and len(reference) < BAND_WORDS
     if not (found := is_short and partial_ratio_alignment(written, said, score_cutoff=_FOUND)):
@@ -107,10 +107,8 @@ def _around_text(transcript: Transcript, detour: Difference) -> list[Difference]
 def _share_out_numbers(transcript: Transcript, starts: Array, stops: Array) -> None:
     """Share the frames of numbers in a row by their lengths, as nothing marks where one ends."""
     is_number = np.array([p.role == "unchecked" for p in transcript.parts], bool) & (starts < stops)
-    for _, run in groupby(
-        enumerate(np.flatnonzero(is_number).tolist()), lambda pair: pair[1] - pair[0]
-    ):
-        members = [i for _, i in run]
+    values, run_starts, run_stops = runs(is_number)
+    for members in map(range, run_starts[values], run_stops[values]):
         lengths = np.cumsum([0, *(len(transcript.parts[i].letters) for i in members)])
         cuts = np.interp(lengths, lengths[[0, -1]], [starts[members[0]], stops[members[-1]]])
         starts[members], stops[members] = cuts[:-1], cuts[1:]
@@ -126,7 +124,7 @@ def _with_heard_words(
             heard = hypothesis.words_between(starts[i], stops[i])
             others = [j for j in heard if not NUMBER_WORD.fullmatch(hypothesis.texts[j])]
             limit = _WORDS_PER_SIGN * len(part.letters)
-            too_long = scale.as_words([hypothesis.texts[j] for j in others]) > limit
+            too_long = scale.length_in_words([hypothesis.texts[j] for j in others]) > limit
             if part.role == "unchecked" and too_long:  # The text lacks the rest.
                 numbers = sorted({*heard} - {*others}) or heard[:limit]
                 heard = range(numbers[0], numbers[-1] + 1)
@@ -142,8 +140,8 @@ def _with_heard_words(
     return parts
 
 
-def _absorbed(transcript: Transcript, part_middles: Array) -> Iterator[Difference]:
-    """Place between the parts each ignored word of the hypothesis that nothing else stands for."""
+def _unmatched_fillers(transcript: Transcript, part_middles: Array) -> Iterator[Difference]:
+    """Yield an insertion for each filler or tag of the hypothesis that the text lacks."""
     taken = {j for part in transcript.parts for j in part.heard or ()}
     taken.update(j for passage in transcript.passages for j in passage.hypothesis)
     for j in sorted(transcript.ignored - taken):

@@ -58,7 +58,7 @@ def cues(timing: Timing) -> list[tuple[float, float, str]]:
     for phrase in _phrases(timing):
         sentence.append(phrase)
         if phrase.closes:
-            found += [(cue[0].start, cue[-1].end, _text(cue)) for cue in _fitted(sentence)]
+            found += [(cue[0].start, cue[-1].end, _text(cue)) for cue in _split_into_cues(sentence)]
             sentence = []
     return found
 
@@ -122,7 +122,7 @@ def _columns(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(char) in ("W", "F") else 1 for char in text)
 
 
-def _fitted(phrases: list[_Phrase]) -> Iterator[list[_Phrase]]:
+def _split_into_cues(phrases: list[_Phrase]) -> Iterator[list[_Phrase]]:
     """Cut a sentence into cues within the limits: of even length, and at its natural breaks."""
     columns = np.cumsum([0, *(_columns(phrase.text) for phrase in phrases)]).tolist()
     breaks = [0.0, *(_worth_as_break(a, b) for a, b in pairwise(phrases))]

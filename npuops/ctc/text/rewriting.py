@@ -12,7 +12,7 @@ from .spelling import Part
 from .vocabulary import Word
 
 # Whether new words go with those before them, with those after, or are a sentence of their own.
-Leaning = Literal["left", "right", "alone"]
+Side = Literal["left", "right", "alone"]
 
 _PAIRS = dict(zip("\"'*_“‘«‹„([{「『（《〈【", "\"'*_”’»›“)]}」』）》〉】", strict=True))
 _MARK = regex.compile(r"<[^<>]+>|\*+|_+|\s+|.")  # A tag of markup is one mark.
@@ -34,7 +34,7 @@ class Change(NamedTuple):
     text: str
 
 
-class _Gap(NamedTuple):
+class _Separator(NamedTuple):
     """What stands between two words: the first one's marks, space, and the second one's marks."""
 
     closing: list[str]
@@ -42,7 +42,7 @@ class _Gap(NamedTuple):
     opening: list[str]
 
 
-def _gap(text: str) -> _Gap:
+def _separator(text: str) -> _Separator:
     marks = _MARK.findall(text)
     spaces = [n for n, mark in enumerate(marks) if mark.isspace()]
     start = stop = len(marks)
@@ -50,7 +50,7 @@ def _gap(text: str) -> _Gap:
         start, stop = spaces[0], spaces[-1] + 1
     while not spaces and start and _OPENER.match(marks[start - 1]):
         start = stop = start - 1
-    return _Gap(marks[:start], "".join(marks[start:stop]), marks[stop:])
+    return _Separator(marks[:start], "".join(marks[start:stop]), marks[stop:])
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,13 +64,13 @@ class Rewriter:
     def _typed(self, index: int) -> str:
         return self.text[self.parts[index].start : self.parts[index].stop]
 
-    def _edges_before(self, index: int) -> tuple[int, int]:
+    def _bounds_before(self, index: int) -> tuple[int, int]:
         """The characters between a part and the one before it."""
         start = self.parts[index - 1].stop if index else 0
         return start, self.parts[index].start if index < len(self.parts) else len(self.text)
 
     def _before(self, index: int) -> str:
-        return self.text[slice(*self._edges_before(index))]
+        return self.text[slice(*self._bounds_before(index))]
 
     def _starts_sentence(self, index: int) -> bool:
         if index == 0:
@@ -83,7 +83,7 @@ class Rewriter:
         return stopped and not goes_on and self.parts[index - 1].role != "guessed"
 
     @cached_property
-    def _own_spellings(self) -> dict[str, str]:
+    def _casing_by_word(self) -> dict[str, str]:
         """How the text spells each word inside a sentence, so that names keep their capital."""
         spellings: dict[str, str] = {}
         for i, part in enumerate(self.parts):
@@ -119,7 +119,7 @@ class Rewriter:
             if self.one_case and self._style == "upper":
                 word = upper(word, turkish) if self.parts else word
             elif self.one_case:
-                word = self._own_spellings.get(word, lower(word, turkish))
+                word = self._casing_by_word.get(word, lower(word, turkish))
                 pronoun = self._style == "sentence" and _PRONOUN.fullmatch(word)
                 if pronoun or self._style == "title" or (capital and not text):
                     word = upper(word[:1], turkish) + word[1:]
@@ -142,9 +142,9 @@ class Rewriter:
         self, first: int, last: int, before: list[str], after: list[str]
     ) -> tuple[list[str], list[str]]:
         """Return the quotes, brackets and tags of some parts whose other halves lie outside."""
-        inner = [_gap(self._before(i)) for i in range(first + 1, last)]
+        inner = [_separator(self._before(i)) for i in range(first + 1, last)]
         opened, closed = list[str](), list[str]()
-        for gap in [_Gap([], "", before), *inner, _Gap(after, "", [])]:
+        for gap in [_Separator([], "", before), *inner, _Separator(after, "", [])]:
             for mark in gap.closing:
                 if opened and _closer(opened[-1]) == mark:
                     opened.pop()
@@ -153,9 +153,9 @@ class Rewriter:
             opened += filter(_closer, gap.opening)
         return opened, closed
 
-    def insert(self, index: int, words: Sequence[Word], leaning: Leaning) -> Change:
+    def insert(self, index: int, words: Sequence[Word], side: Side) -> Change:
         """Put words before a part, or after the last one."""
-        start, end = self._edges_before(index)
+        start, end = self._bounds_before(index)
         between, at_end = self.text[start:end], index == len(self.parts)
         if not self.parts:
             return Change(0, 0, self._styled(words, capital=False))
@@ -166,36 +166,42 @@ class Rewriter:
             return Change(start + hole.start(), start + hole.start(), self._styled(words, capital))
 
         unstarted = starts and following[:1].islower()
-        if leaning == "alone" and starts and not unstarted and ends_sentence(self.text):
+        if side == "alone" and starts and not unstarted and ends_sentence(self.text):
             return self._sentence(index, words)
-        leans_left = (leaning != "right" and not unstarted) or _CLOSING.match(words[0].text)
+        leans_left = (side != "right" and not unstarted) or _CLOSING.match(words[0].text)
         if at_end or (index and leans_left):
             new = self._styled(words, capital=False)
             hyphen = between if between in _HYPHENS else None
             return Change(start, start, (hyphen or self._space(self._typed(index - 1), new)) + new)
-        heads_line = following[:1].isupper() and "\n" in between and self._is_common(index)
+        heads_line = (
+            following[:1].isupper() and "\n" in between and self._has_capital_by_position(index)
+        )
         new = self._styled(words, capital=starts or heads_line)
         new += between if index and between in _HYPHENS else self._space(new, following)
-        if (starts or heads_line) and self._style == "sentence" and self._is_common(index):
+        if (
+            (starts or heads_line)
+            and self._style == "sentence"
+            and self._has_capital_by_position(index)
+        ):
             return Change(end, end + 1, new + following[0].lower())
         return Change(end, end, new)
 
-    def _is_common(self, index: int) -> bool:
+    def _has_capital_by_position(self, index: int) -> bool:
         """Whether a word owes its capital only to its place."""
         typed, part = self._typed(index), self.parts[index]
         if not self.one_case or part.role != "spelled" or _PRONOUN.fullmatch(typed):
             return False
         return (
             typed == typed.capitalize()
-            and not self._own_spellings.get(part.letters, "")[:1].isupper()
+            and not self._casing_by_word.get(part.letters, "")[:1].isupper()
         )
 
     def _space(self, left: str, right: str) -> str:
         return "" if run_together(left[-1:], right[:1]) or _CLOSING.match(right) else " "
 
     def _sentence(self, index: int, words: Sequence[Word]) -> Change:
-        start, end = self._edges_before(index)
-        new, gap = self._styled(words, capital=True), _gap(self.text[start:end])
+        start, end = self._bounds_before(index)
+        new, gap = self._styled(words, capital=True), _separator(self.text[start:end])
         if not ends_sentence(new[-1]):
             new += "。" if is_unspaced(new[-1]) else "."
         by_lines = len(self.text.strip().splitlines()) > 1
@@ -210,8 +216,8 @@ class Rewriter:
 
     def delete(self, first: int, last: int) -> Change:
         """Take some parts out, and make one gap of the two around them."""
-        start, end = self._edges_before(first)[0], self._edges_before(last)[1]
-        left, right = self._gaps_around(first, last)
+        start, end = self._bounds_before(first)[0], self._bounds_before(last)[1]
+        left, right = self._separators_around(first, last)
         # The words take their own marks with them, but for pauses and for halves of a pair.
         opening, closers = self._unpaired(first, last, left.opening, right.closing)
         opening = [mark for mark in left.opening if mark in "¿¡—–"] + opening
@@ -236,25 +242,25 @@ class Rewriter:
             return Change(start, end + 1, text + self.text[end].upper())
         return Change(start, end, text)
 
-    def _gaps_around(self, first: int, last: int) -> tuple[_Gap, _Gap]:
+    def _separators_around(self, first: int, last: int) -> tuple[_Separator, _Separator]:
         """A hyphen ties two words, so it stays only if the deleted ones had one on both sides."""
         before, after = self._before(first), self._before(last)
-        left, right = _gap(before), _gap(after)
+        left, right = _separator(before), _separator(after)
         if first == 0 and not left.space:
             marks = before.lstrip("\ufeff")
-            left = _Gap([], before.removesuffix(marks), _MARK.findall(marks))
+            left = _Separator([], before.removesuffix(marks), _MARK.findall(marks))
         elif before in _HYPHENS:
-            left = _Gap([], before if after in _HYPHENS else "", [])
+            left = _Separator([], before if after in _HYPHENS else "", [])
         if last == len(self.parts) and not right.space:
-            right = _Gap(_MARK.findall(after), "", [])
+            right = _Separator(_MARK.findall(after), "", [])
         elif after in _HYPHENS:
-            right = _Gap([], "", [])
+            right = _Separator([], "", [])
         return left, right
 
     def _space_between(
-        self, first: int, last: int, left: _Gap, right: _Gap, closing: list[str]
+        self, first: int, last: int, left: _Separator, right: _Separator, closing: list[str]
     ) -> str:
-        """The wider of two spaces stays: a line end before a dash, and that before a blank."""
+        """Keep the stronger of two separators: a line end, or else a dash, or else a space."""
         spaces = left.space, right.space
         wider = max(spaces, key=lambda space: (space.count("\n"), len(space.strip()), bool(space)))
         if all(spaces) or "\n" in wider:

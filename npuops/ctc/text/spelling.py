@@ -95,7 +95,7 @@ class Speller:
 
     @classmethod
     def for_model(cls, hypothesis: Hypothesis) -> "Speller":
-        """Make one. A text model's subwords spell anything, of which a speech model uses some."""
+        """Make one that keeps to the case and punctuation which a subword model emits."""
         vocabulary, letters = hypothesis.vocabulary, hypothesis.characters
         stars = vocabulary.writes_stars or WILDCARD in letters
         if not vocabulary.subwords or len(letters) < _ENOUGH_LETTERS:
@@ -155,7 +155,7 @@ def said_as(speller: Speller, text: str, start: int, stop: int, role: Role) -> P
     )
 
 
-def unwritten(text: str, parts: Sequence[Part]) -> tuple[list[str], list[str]]:
+def dropped_characters(text: str, parts: Sequence[Part]) -> tuple[list[str], list[str]]:
     """Return the punctuation of a text that no part holds, and the letters that lost a mark."""
     used = set(unicodedata.normalize("NFD", "".join(part.letters for part in parts)))
     lost = [

@@ -69,21 +69,21 @@ class Transcript:
         return written, "".join(self.hypothesis.texts[j] for j in difference.hypothesis)
 
     @cached_property
-    def _spelling(self) -> tuple[Array, Array]:
-        labels, ranges = self.spell(range(len(self.parts)), self.passages)
+    def _encoded(self) -> tuple[Array, Array]:
+        labels, ranges = self.encode(range(len(self.parts)), self.passages)
         return np.array(labels, INT64), np.array(ranges, INT64).reshape(-1, 2)
 
     @property
     def labels(self) -> Array:
         """The labels to align: the reference's, and the hypothesis's where it has none."""
-        return self._spelling[0]
+        return self._encoded[0]
 
     @property
     def ranges(self) -> Array:
         """Each part's range of those labels, (parts, 2)."""
-        return self._spelling[1]
+        return self._encoded[1]
 
-    def spell(
+    def encode(
         self, window: range, changes: Iterable[Difference]
     ) -> tuple[list[int], list[tuple[int, int]]]:
         """Return the labels of some parts with some changes made, and each part's range of them."""

@@ -38,9 +38,8 @@ def words_and_parts(
     """Return the extents of a text that may be words, and its parts. Both are in order."""
     vocabulary = speller.vocabulary
     written = hypothesis.characters  # A sign that the model writes is a character like any other.
-    plain, bracketed, tags = _without_brackets(
-        without_delimiters(text, vocabulary), speller, written
-    )
+    plain = without_delimiters(text, vocabulary)
+    plain, bracketed, tags = _without_brackets(plain, speller, written)
     plain, stars = _without_stars(plain, speller, written)
     parts = [*tags, *stars]
     own_words = [(part.start, part.stop) for part in parts]
