@@ -395,7 +395,7 @@ def test_a_batchs_page_keeps_each_items_edits(saved):
     emissions = [CLIP.emissions, CLIP.emissions[:20], CLIP.emissions * np.nan]
     user = saved(workbook.debug_ctc(emissions, [WRONG, RIGHT, "NaN"], vocab=CLIP.vocab))
     rows = user.root.locator("tbody tr")
-    expect(user.root.locator(".headline")).to_contain_text("Cannot align")
+    expect(user.root.locator(".warnings")).to_contain_text("too-short")
     rows.last.click()
     user.button("Accept").click()
     user.press("[")

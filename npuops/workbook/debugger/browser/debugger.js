@@ -100,6 +100,8 @@ export class Debugger {
 
   button(name, text, title, action) {
     const button = Object.assign(element("button", name, text), { title, type: "button" });
+    // A button that had the focus and was replaced would leave the keys to the notebook.
+    button.addEventListener("mousedown", (event) => event.preventDefault());
     button.addEventListener("click", (event) => {
       event.stopPropagation();
       // By the second click of a double click, another row's button is in this place.
