@@ -268,6 +268,11 @@ def test_a_list_is_never_paired_with_mappings_in_another_order():
         assert view.set(item="a").examined.audio is CLIP.audio
 
 
+def test_a_list_of_files_is_paired_with_a_manifest_by_name(folder):
+    manifest = written("text", f"u1 {FINE}\nu2 {RIGHT}\nu0 {RIGHT}\n")
+    assert ctc.review_corpus(sorted(folder.iterdir()), manifest, **VOCAB).wer == 0
+
+
 def test_words_that_cannot_be_spelled_are_unchecked_in_every_output(folder, capsys):
     written("text", f"u0 he was not an ill disposed 1999 2000\nu1 {FINE}\nu2 {RIGHT}\n")
     item = next(i for i in ctc.review_corpus(folder, Path("text"), **VOCAB).items if i.name == "u0")

@@ -11,7 +11,7 @@ import soundfile
 
 from .arrays import as_array
 from .dtypes import Array
-from .files import MOST_ARRAY_BYTES, require_size
+from .files import MAX_ARRAY_BYTES, require_size
 
 # A model's frames may cover a little more or less than its input: by its window and its tags, and
 # by a frame for each chunk of a long recording.
@@ -90,11 +90,11 @@ def read_audio(audio: Any, rate: int = 16_000) -> Audio:
 
 def _read_file(path: Path, offset: float, duration: float | None) -> tuple[Array, int]:
     instead = "split it, or save it as mono at 16 kHz"
-    require_size(path, path.stat().st_size, MOST_ARRAY_BYTES, instead)
+    require_size(path, path.stat().st_size, MAX_ARRAY_BYTES, instead)
     try:
         with soundfile.SoundFile(path) as file:
             count = round(duration * file.samplerate) if duration else file.frames
-            require_size(path, 4 * count * file.channels, MOST_ARRAY_BYTES, instead)
+            require_size(path, 4 * count * file.channels, MAX_ARRAY_BYTES, instead)
             if offset:
                 file.seek(round(offset * file.samplerate))
             return file.read(count, dtype="float32"), file.samplerate

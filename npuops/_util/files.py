@@ -19,8 +19,8 @@ import numpy as np
 
 from .dtypes import Array, as_dtype
 
-MOST_ARRAY_BYTES = 2**32
-MOST_TEXT_BYTES = 2**29
+MAX_ARRAY_BYTES = 2**32
+MAX_TEXT_BYTES = 2**29
 _MAX_READ_BYTES = 2**24  # A larger array is mapped, which for a small one takes thrice as long.
 _AS_UTF8 = "save it as UTF-8, or check its suffix"
 _WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
@@ -55,7 +55,7 @@ def read_text_file(path: Path) -> TextFile:
     """Read a file in UTF-8 or UTF-16."""
     if path.is_file():  # A pipe has no size.
         require_size(
-            path, path.stat().st_size, MOST_TEXT_BYTES, "save arrays as .npy, and split long texts"
+            path, path.stat().st_size, MAX_TEXT_BYTES, "save arrays as .npy, and split long texts"
         )
     data = path.read_bytes()
     encoding = json.detect_encoding(data).removesuffix("-sig")
@@ -95,7 +95,7 @@ def read_json(path: Path) -> object:
 def read_arrays(path: Path) -> dict[str, Array]:
     """Return an .npz file's arrays by name, or an .npy file's array under the name ""."""
     instead = "split it"
-    require_size(path, size := path.stat().st_size, MOST_ARRAY_BYTES, instead)
+    require_size(path, size := path.stat().st_size, MAX_ARRAY_BYTES, instead)
     with path.open("rb") as file:
         if not file.read(6).startswith((b"\x93NUMPY", b"PK")):
             raise ValueError(
@@ -109,7 +109,7 @@ def read_arrays(path: Path) -> dict[str, Array]:
             return {"": _named_dtype(np.asarray(loaded))}
         with loaded:
             size = sum(member.file_size for member in loaded.zip.infolist())
-            arrays = {name: loaded[name] for name in loaded} if size <= MOST_ARRAY_BYTES else {}
+            arrays = {name: loaded[name] for name in loaded} if size <= MAX_ARRAY_BYTES else {}
     except (ValueError, EOFError, MemoryError, TokenError, zipfile.BadZipFile, zlib.error) as error:
         if "object" in str(error).lower():
             raise ValueError(
@@ -117,7 +117,7 @@ def read_arrays(path: Path) -> dict[str, Array]:
                 "save plain numeric arrays"
             ) from None
         raise ValueError(f"{path} is truncated or damaged ({error}); write it again") from None
-    require_size(path, size, MOST_ARRAY_BYTES, instead)
+    require_size(path, size, MAX_ARRAY_BYTES, instead)
     if not all(isinstance(array, np.ndarray) for array in arrays.values()):
         raise ValueError(
             f"{path} is an archive of something else, such as torch.save writes; use numpy.save"

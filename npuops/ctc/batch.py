@@ -131,6 +131,8 @@ def read_batch(
         if keys is not None:
             raise ValueError("names= cannot be used with a transcripts file, which has its own ids")
         keys, transcripts = [e.name for e in file.entries], [e.text for e in file.entries]
+        if isinstance(emissions, list) and all(isinstance(e, str | PathLike) for e in emissions):
+            emissions = {str(path): path for path in emissions}
     elif isinstance(transcripts, Mapping) or _is_series_by_name(transcripts, emissions):
         by_name = {str(name): text for name, text in transcripts.items()}
         keys = list(by_name) if keys is None else keys

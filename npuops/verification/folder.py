@@ -18,7 +18,7 @@ import numpy as np
 
 from .._util.arrays import Spec, spec_of
 from .._util.dtypes import Array
-from .._util.files import MOST_ARRAY_BYTES, read_json, read_text, require_size, write_whole
+from .._util.files import MAX_ARRAY_BYTES, read_json, read_text, require_size, write_whole
 from ..chips import find_chip
 from .calling import Result
 from .case import Case, Task
@@ -157,7 +157,7 @@ def _read_raw(path: Path, spec: Spec) -> Array:
     if size != wanted:
         raise ValueError(f"{path} has {size:,} bytes, and {spec} takes {wanted:,}")
     if size:
-        require_size(path, size, MOST_ARRAY_BYTES, "write the folder again")
+        require_size(path, size, MAX_ARRAY_BYTES, "write the folder again")
     return np.fromfile(path, spec.dtype).reshape(spec.shape)
 
 

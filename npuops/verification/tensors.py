@@ -12,7 +12,7 @@ import numpy as np
 
 from .._util.arrays import as_array
 from .._util.dtypes import Array
-from .._util.files import MOST_ARRAY_BYTES, require_size
+from .._util.files import MAX_ARRAY_BYTES, require_size
 
 
 def require_torch(purpose: str) -> ModuleType:
@@ -85,7 +85,7 @@ def in_output_order(named: Mapping[Any, Any]) -> list[Any]:
 
 def read_tensors(path: Path) -> list[Array]:
     """The tensor in a file from torch.save, or each one of a tuple, a list or a dict."""
-    require_size(path, path.stat().st_size, MOST_ARRAY_BYTES, "save it in slices")
+    require_size(path, path.stat().st_size, MAX_ARRAY_BYTES, "save it in slices")
     torch = require_torch(f"reading {path}")
     try:
         saved = torch.load(path, map_location="cpu", weights_only=True)
