@@ -357,10 +357,13 @@ def _checked_seconds(frame_seconds: Any) -> float | None:
 
 def _viterbi(emissions: Emissions, labels: Array, blank: int, progress: bool) -> Array:
     """Return each frame's lattice state on the best path."""
-    scores, top = emissions.log_probs, emissions.top
+    scores, top, best = emissions.log_probs, emissions.top, emissions.best
     cells = len(scores) * (2 * len(labels) + 1)
     instead = "split the recording and its transcript"
     require_room(cells, "the alignment", instead, MAX_ALIGNED_CELLS)
+    starts_label = (best != blank) & (best != np.append(blank, best[:-1]))
+    if np.array_equal(best[starts_label], labels):  # No path is better than the greedy one.
+        return np.asarray(2 * starts_label.cumsum() - (best != blank))
     if progress and cells >= _BAR_CELLS:
         with tqdm(total=len(scores), desc="aligning", unit=" frames", leave=False) as bar:
             states = kernels.best_states(scores, top, labels, blank, bar.update)

@@ -39,8 +39,9 @@ def _between(timing: Timing, reference: range, heard: range) -> Iterator[Differe
 
     def at_the_same_time(i: int, j: int) -> bool:
         """Whether two equal words are one. In another text, some are equal by chance."""
-        start = timing.part_frames[i - CONTEXT_WORDS, 0] if i >= CONTEXT_WORDS else 0
-        stop = timing.part_frames[i + CONTEXT_WORDS :][:1, 1].sum() or len(timing.states)
+        frames, before, after = timing.part_frames, i - CONTEXT_WORDS, i + CONTEXT_WORDS
+        start = frames[before, 0] if before >= 0 else 0
+        stop = frames[after, 1] if after < len(frames) else len(timing.states)
         return bool(start <= hypothesis.word_frames[j, 1] < stop)
 
     a = b = 0

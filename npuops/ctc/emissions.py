@@ -9,7 +9,7 @@ import numpy as np
 
 from .._util.arrays import as_array
 from .._util.batches import item_scores
-from .._util.dtypes import COMPLEX, FLOAT32, FLOAT64, Array, as_dtype
+from .._util.dtypes import FLOAT32, FLOAT64, Array, as_dtype
 from .._util.report import plural
 from ..ops.logsumexp import logsumexp
 
@@ -50,7 +50,7 @@ class Emissions:
 def as_scores(values: Any) -> Array:
     """Return real numbers as float32 or float64, whichever holds them."""
     scores = as_array(values)
-    if as_dtype(scores.dtype).name in COMPLEX:
+    if as_dtype(scores.dtype).kind == "c":
         raise TypeError(f"emissions have dtype {scores.dtype}; pass real numbers")
     return scores.astype(FLOAT32 if scores.dtype.char in "eEf" else FLOAT64, copy=False)
 

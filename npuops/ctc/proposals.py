@@ -128,7 +128,7 @@ class _Editor:
     def labelled(self) -> list[int]:
         """The parts that put labels of their own on the path."""
         first, last = self.transcript.ranges.T
-        return np.flatnonzero((first < last) & (np.diff(last, prepend=0) > 0)).tolist()
+        return np.flatnonzero((first < last) & (last > np.append(0, last[:-1]))).tolist()
 
     def smallest(self, difference: Difference) -> Iterator[_Proposal]:
         """Yield an edit for each word if each of those helps, and else one edit for all."""
@@ -187,7 +187,10 @@ class _Editor:
             labels = np.array(transcript.encode(range(first, last), changes)[0], INT64)
             return loss_of(alignment.log_probs[start:stop], labels, alignment.blank)
 
-        return loss(others) - loss([*others, difference])
+        is_whole = (
+            not made and len(others) == len(transcript.passages) and last - first == len(frames)
+        )
+        return (alignment.loss if is_whole else loss(others)) - loss([*others, difference])
 
     def _side_to_join(self, heard: range) -> Side:
         """Say which neighbour some missing words go with: punctuation is at the longer pause."""

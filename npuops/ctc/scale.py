@@ -14,7 +14,7 @@ from .text.transcript import Transcript
 CONFIDENT = 0.85
 CONTEXT_WORDS = 3  # The words on either side of a place that count as its neighbourhood.
 _PARTS_PER_WORD = 2  # Where a part is a phoneme, or a character of a script without spaces.
-_CERTAIN = -np.log(np.finfo(np.float32).tiny)  # Stands for an infinite lead.
+_CERTAIN = -float(np.log(np.finfo(np.float32).tiny))  # Stands for an infinite lead.
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +39,14 @@ class Scale:
     def confidence(self) -> float:
         """The mean over the labels. If there are none, the probability that there are none."""
         labels = self.label_confidence
-        return float(labels.mean() if labels.size else np.exp(self.emissions.top.sum()))
+        return float(
+            labels.sum() / labels.size if labels.size else np.exp(self.emissions.top.sum())
+        )
 
     def confidence_in(self, start: int, stop: int) -> float:
         """Return the mean confidence of some labels of the hypothesis."""
         labels = self.label_confidence[max(start, 0) : stop]
-        return float(labels.mean()) if labels.size else self.confidence
+        return float(labels.sum()) / labels.size if labels.size else self.confidence
 
     @cached_property
     def silence(self) -> Array:
@@ -60,17 +62,17 @@ class Scale:
         hypothesis, end = self.transcript.hypothesis, len(self.emissions.top)
         first = hypothesis.stops[start - 1] if start > 0 else 0
         last = hypothesis.starts[stop] if stop < len(hypothesis.labels) else end
-        blank = np.pad(hypothesis.path[first:last] == hypothesis.vocabulary.blank, 1)
+        blank = hypothesis.path[first:last] == hypothesis.vocabulary.blank
         # Right beside a label, the doubt is only about its time.
         paused = blank[:-2] & blank[1:-1] & blank[2:]
-        return float(np.exp(self.silence[first:last][paused].sum()))
+        return float(np.exp(self.silence[first:last][1:-1][paused].sum()))
 
     @cached_property
     def lead(self) -> float:
         """The median margin, in nats, by which the labels that the model emits top the blank."""
         top, blank = self.emissions.top, self.transcript.vocabulary.blank
         leads = self._peaks(top - self.emissions.log_probs[:, blank])
-        return float(np.clip(median(leads) if leads.size else 1, 1 / _CERTAIN, _CERTAIN))
+        return min(max(median(leads) if leads.size else 1, 1 / _CERTAIN), _CERTAIN)
 
     @cached_property
     def labels_per_part(self) -> float:

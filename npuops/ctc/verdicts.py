@@ -23,9 +23,11 @@ def verdict(scale: Scale, transcript: Transcript, difference: Difference, gain: 
     else:  # The model heard nothing here, so the labels on either side speak for it.
         start, stop = start - 1, start + 1
     reach = round(CONTEXT_WORDS * scale.labels_per_word)
-    here, nearby = (scale.confidence_in(start - n, stop + n) for n in (0, reach))
     gain /= scale.nats_per_part
-    if gain <= _CHECK_GAIN or min(nearby, scale.confidence) <= CONFIDENT:
+    if gain <= _CHECK_GAIN:
+        return "unsure"
+    here, nearby = (scale.confidence_in(start - n, stop + n) for n in (0, reach))
+    if min(nearby, scale.confidence) <= CONFIDENT:
         return "unsure"
 
     parts = [transcript.parts[i] for i in reference]
