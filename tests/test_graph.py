@@ -351,3 +351,64 @@ def test_words_that_a_confident_model_lost_in_noise_are_not_wrong(rng):
     found = ctc.review(emissions, TRUE, vocab=CLIP.vocab)
     assert not found.unsure
     assert [(edit.old, edit.verdict) for edit in found.edits] == [("an ill disposed", "check")]
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_match_between_untranscribed_speech_and_unread_text_is_found(mirrored):
+    lines, emissions = lines_and_emissions()
+    said, written = (range(9, 20), range(12)) if mirrored else (range(12), range(9, 20))
+    text = "\n".join(lines[n] for n in written)
+    found = ctc.align(np.concatenate([emissions[n] for n in said]), text, vocab=CORPUS.vocab)
+    assert [line.text for line in found.lines if line.spoken] == lines[9:12]
+
+
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize("word", ["d******d", "***posed", "1999"])
+def test_an_unspelled_word_keeps_its_speech_beside_a_mistake(word, strict):
+    found = review(f"He was not an ill {word} old man.", strict=strict)
+    assert found.apply(*found.edits) == f"He was not an ill {word} young man."
+    assert [span.heard for span in found.unchecked] == ["DISPOSED"]
+
+
+def test_a_number_takes_no_word_that_the_text_has(rng):
+    logits, vocab = model_of("they raised five million dollars in may last year", rng)
+    found = ctc.review(logits, "They raised $5 million in May last year.", vocab=vocab)
+    assert [edit.kind for edit in found.edits] == ["insert"]
+
+
+@pytest.mark.parametrize("typed", ["W AA Z | [noise] N AA T | IH L", "W AA Z | * | IH L"])
+def test_tags_and_wildcards_among_phonemes(rng, typed):
+    logits, vocab = model_of(
+        ["HH", "IY", "|", "W", "AA", "Z", "|", "N", "AA", "T", "|", "IH", "L"], rng
+    )
+    assert ctc.review(logits, f"HH IY | {typed}", vocab=vocab).edits == ()
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        '[disposed](http://a.b/c "T")',
+        "[disposed](http://a.b/C_(d))",
+        "dispos[ed]",
+        "[a [b] c] disposed",
+        "{{cite {x} web}} disposed",
+    ],
+)
+def test_links_and_nested_brackets_are_whole(marked):
+    text = TRUE.replace("disposed", marked)
+    found = ctc.align(CLIP.emissions, text, vocab=CLIP.vocab, frame_seconds=0.02)
+    assert review(text).verdict == "ok"
+    assert [line.split()[4] for line in found.export(".ctm", "a").splitlines()] == TRUE.split()
+
+
+def test_an_ignored_phrase_is_a_word_like_any_where_the_text_has_it(rng):
+    logits, vocab = model_of("do you know him well", rng, "s")
+    found = ctc.review(logits, "Do you see him well", vocab=vocab, ignore=["you know"])
+    assert found.apply(*found.edits) == "Do you know him well"
+
+
+def test_a_tag_costs_a_line_nothing_and_an_unheard_number_does():
+    emissions = np.concatenate([CLIP.emissions, samples.speech("austen_0890").emissions])
+    assert ctc.align(emissions, f"{TRUE}. [end]", vocab=CLIP.vocab).lines[0].score == 1
+    found = ctc.align(CLIP.emissions, f"{TRUE}\n42", vocab=CLIP.vocab)
+    assert [line.score for line in found.lines] == [1, 0.5]

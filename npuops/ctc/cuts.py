@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from .differences import word_differences
 from .spans import Span, Timing
+from .text.spelling import Part
 from .text.transcript import Difference, Transcript
 
 
@@ -36,21 +37,27 @@ class Cuts:
         return [(before[1], after[0]) for before, after in pairwise(gaps)]
 
     @cached_property
+    def _spoken_before(self) -> list[int]:
+        """The number of spoken parts before each part, and after the last."""
+        return [0, *accumulate(part.spoken for part in self.timing.transcript.parts)]
+
+    @cached_property
     def _inserted_at(self) -> dict[int, Difference]:
-        """For each position between parts, the difference that has extra speech there, if any."""
-        parts = self.timing.transcript.parts
-        return {
-            part: one
-            for one in self._differences
-            if len(one.hypothesis) > sum(parts[i].spoken for i in one.reference)
-            for part in (one.reference.start, one.reference.stop)
-        }
+        """The differences that have extra speech, by the number of spoken parts before them."""
+        found = {}
+        for one in self._differences:
+            start, stop = (
+                self._spoken_before[i] for i in (one.reference.start, one.reference.stop)
+            )
+            if len(one.hypothesis) > stop - start:
+                found[start] = found[stop] = one
+        return found
 
     def _pauses_between(self, start: int, stop: int, part: int) -> tuple[range, range]:
         """Return one line's trailing pause and the leading pause of the next, from `part` on."""
-        if part not in self._inserted_at:
+        if not (extra := self._inserted_at.get(self._spoken_before[part])):
             return range(start, max(start, stop)), range(start, max(start, stop))
-        transcript, heard = self.timing.transcript, self._inserted_at[part].hypothesis
+        transcript, heard = self.timing.transcript, extra.hypothesis
         frames, end = transcript.hypothesis.word_frames, len(self.timing.states)
         pauses = [
             range(frames[j - 1, 2] if j else 0, frames[j, 0] if j < len(frames) else end)
@@ -62,7 +69,7 @@ class Cuts:
 
         word = self.timing.scale.labels_per_word * self.timing.scale.frames_per_label
         apart = min(length(pauses[0]), length(pauses[-1])) >= word
-        if apart and self._inserted_at[part] in transcript.passages:
+        if apart and extra in transcript.passages:
             return pauses[0], pauses[-1]  # Untranscribed speech is in neither line.
         return max(pauses, key=length), max(pauses, key=length)  # Else it stays with its sentence.
 
@@ -79,7 +86,7 @@ class Cuts:
             np.add.at(differing, frames, _words_off(transcript, difference) / max(len(frames), 1))
         for passage in transcript.passages:  # The path goes around these without regret.
             regret[transcript.hypothesis.word_frames[passage.hypothesis, 1]] += 1
-        unread = np.cumsum([0, *(not p.spoken and p.optional is None for p in transcript.parts)])
+        unread = np.cumsum([0, *map(_is_unheard, transcript.parts)])
         unread = np.append(unread[transcript.word_parts[:, 0]], unread[-1])  # Before each word.
 
         scored, pauses = [], iter(self.pauses)
@@ -93,6 +100,11 @@ class Cuts:
                 off += unread[last] - unread[first]
             scored.append(replace(line, score=float(0.5**off)))
         return tuple(scored)
+
+
+def _is_unheard(part: Part) -> bool:
+    """Whether a part that is not optional was left out, or is a number that took no speech."""
+    return part.optional is None and (not part.spoken or part.heard == range(0))
 
 
 def _words_off(transcript: Transcript, difference: Difference) -> float:

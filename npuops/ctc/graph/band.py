@@ -1,12 +1,15 @@
 """The band of the graph that is searched: near the words on which text and model agree."""
 
+from collections.abc import Iterator
+
 import numpy as np
-from rapidfuzz.distance import Levenshtein
+from rapidfuzz.distance import LCSseq, Levenshtein
 
 from ..._util.dtypes import Array
 from ..scale import CONFIDENT, CONTEXT_WORDS, Scale
 
 BAND_WORDS = 30  # How far the search looks to either side where nothing guides it: a long sentence.
+_MAX_PAIRS = 2**30  # The common subsequence takes a bit of memory for each pair of words.
 
 
 def search_band(scale: Scale, ranges: Array, count: int) -> Array:
@@ -42,9 +45,21 @@ def _anchors(scale: Scale) -> Array:
     order = frames.argsort(kind="stable")
     reference, heard = [part.letters for part in parts], [texts[j] for j in order.tolist()]
     step = round(CONTEXT_WORDS * scale.labels_per_word / scale.labels_per_part)
-    anchors = [
-        (block.a + n, block.b + n, frames[order[block.b + n]])
-        for block in Levenshtein.editops(reference, heard, score_hint=1).as_matching_blocks()
-        for n in range(step // 2, block.size - step // 2, step)
-    ]
-    return np.array([(0, 0, -1), *anchors, (len(parts), len(heard), len(hypothesis.path) + 1)])
+    middles = np.array([*_equal_runs(reference, heard, step)], int).reshape(-1, 2) + step // 2
+    anchors = np.column_stack([middles, frames[order[middles[:, 1]]]])
+    return np.vstack([(0, 0, -1), anchors, (len(parts), len(heard), len(hypothesis.path) + 1)])
+
+
+def _equal_runs(a: list[str], b: list[str], length: int) -> Iterator[tuple[int, int]]:
+    """Yield places in two lists, in order, at which the same `length` words start."""
+    x, y = ([*map(hash, zip(*(side[n:] for n in range(length)), strict=False))] for side in (a, b))
+    i = j = 0
+    # The edit distance pairs misheard words off, which keeps a repeated text from slipping. But it
+    # does so to a match between two passages too, which the common subsequence then brings back.
+    for block in Levenshtein.editops(x, y, score_hint=1).as_matching_blocks():
+        if length**2 < (block.a - i) * (block.b - j) <= _MAX_PAIRS:
+            for inner in LCSseq.editops(x[i : block.a], y[j : block.b]).as_matching_blocks():
+                starts = range(0, inner.size, length)
+                yield from ((i + inner.a + n, j + inner.b + n) for n in starts)
+        yield from ((block.a + n, block.b + n) for n in range(0, block.size, length))
+        i, j = block.a + block.size, block.b + block.size

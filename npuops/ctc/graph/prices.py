@@ -108,5 +108,8 @@ def frame_prices(scale: Scale) -> Array:
     wildcard = garbage * speech * (1 - _TIE)
     number = np.where(inside(starts[numbers], stops[numbers]), -speech, speech) + paused
     number = _NUMBER_FACTOR * garbage * number
+    if any(part.role == "unchecked" for part in scale.transcript.parts):
+        spelled = list(scale.transcript.matched)  # As "million" is in "$5 million".
+        number = np.where(inside(starts[spelled], stops[spelled]), speech, number)
     columns = blank * weight, garbage * speech, cut * weight, start * weight, weight
     return np.column_stack([*columns, wildcard * weight, number * weight])

@@ -37,23 +37,31 @@ def resolve_transcript(scale: Scale, find_passages: bool) -> Transcript:
     if not _has_choices(transcript, find_passages):
         return transcript
     labels, ranges = graph_labels(transcript)
-    label_frames, detours = kernels.cheapest_path(
-        emissions.log_probs,
-        emissions.top,
-        scale.lead,
-        frame_prices(scale),
-        labels,
-        *entry_prices_and_arcs(scale, ranges, len(labels)),
-        garbage_price(transcript),
-        search_band(scale, ranges, len(labels)),
-    )
+    entries, arcs = entry_prices_and_arcs(scale, ranges, len(labels))
+    prices, band = frame_prices(scale), search_band(scale, ranges, len(labels))
+
+    def search(entries: Array) -> tuple[Array, Array]:
+        graph = prices, labels, entries, arcs, garbage_price(transcript)
+        return kernels.cheapest_path(emissions.log_probs, emissions.top, scale.lead, *graph, band)
+
+    label_frames, detours = search(entries)
+    detours[:, :2] = ranges[:, 0].searchsorted(detours[:, :2])  # From labels to parts.
+    passages = _passages(scale, detours)
+    skipped = {i for first, last in detours[:, :2] for i in range(first, last)}
+    skipped.difference_update(*(passage.reference for passage in passages))
+    if any(_is_open(transcript.parts[i]) for i in skipped):
+        # A number lies in a detour that was no passage, so search again with only the passages.
+        ends = [
+            i for passage in passages for i in (passage.reference.start, passage.reference.stop)
+        ]
+        allowed = np.isin(np.arange(len(entries)), np.append(ranges[:, 0], len(labels))[ends])
+        label_frames, _ = search(entries + len(prices) * ~allowed)
     starts = np.append(label_frames[:, 0], len(emissions.top))[ranges[:, 0]]
     stops = np.append(0, label_frames[:, 1])[ranges[:, 1]]
     _share_out_numbers(transcript, starts, stops)
 
     parts = _with_heard_words(scale, starts, stops, keep_wildcards=not find_passages)
-    detours[:, :2] = ranges[:, 0].searchsorted(detours[:, :2])  # From labels to parts.
-    passages = _passages(scale, detours) if find_passages else []
+    passages = passages if find_passages else []
     for passage in passages:
         for i in passage.reference:
             parts[i] = parts[i]._replace(spoken=False, heard=None)
@@ -61,10 +69,15 @@ def resolve_transcript(scale: Scale, find_passages: bool) -> Transcript:
     return replace(transcript, absorbed=[*_unmatched_fillers(transcript, (starts + stops) / 2)])
 
 
+def _is_open(part: Part) -> bool:
+    """Whether only the search can say what speech a part stands for, if any."""
+    return part.role in UNSPELLED or part.optional is not None
+
+
 def _has_choices(transcript: Transcript, find_passages: bool) -> bool:
     """Whether the search could find anything. Most short texts are spared it."""
     parts = transcript.parts
-    if transcript.ignored or any(p.role in UNSPELLED or p.optional is not None for p in parts):
+    if transcript.ignored or any(map(_is_open, parts)):
         return True
     reference, hypothesis = [part.letters for part in parts], transcript.hypothesis.texts
     errors = Levenshtein.distance(reference, hypothesis, score_cutoff=_MIN_WORDS)
@@ -77,6 +90,8 @@ def _passages(scale: Scale, detours: Array) -> list[Difference]:
     transcript, passages = scale.transcript, []
     parts, hypothesis = transcript.parts, transcript.hypothesis
     for first, last, start, stop in detours.tolist():
+        if all(part.optional is not None for part in parts[first:last]):
+            first = last  # Tags alone are no unread text.
         detour = Difference(range(first, last), hypothesis.words_between(start, stop))
         for one in _split_at_spoken_text(transcript, detour):
             written = [parts[i].letters for i in one.reference if parts[i].optional is None]
@@ -119,16 +134,19 @@ def _with_heard_words(
 ) -> list[Part]:
     """Give each unspelled or optional part the hypothesis words in its frames."""
     parts, hypothesis = list(scale.transcript.parts), scale.transcript.hypothesis
+
+    def heard_at(i: int) -> range:
+        return hypothesis.words_between(starts[i], stops[i])
+
+    def has_no_speech(i: int) -> bool:
+        return 0 <= i < len(parts) and not _is_open(parts[i]) and not heard_at(i)
+
     for i, part in enumerate(parts):
-        if part.role in UNSPELLED or part.optional is not None:
-            heard = hypothesis.words_between(starts[i], stops[i])
-            others = [j for j in heard if not NUMBER_WORD.fullmatch(hypothesis.texts[j])]
-            limit = _WORDS_PER_SIGN * len(part.letters)
-            too_long = scale.length_in_words([hypothesis.texts[j] for j in others]) > limit
-            if part.role == "unchecked" and too_long:  # The text lacks the rest.
-                numbers = sorted({*heard} - {*others}) or heard[:limit]
-                heard = range(numbers[0], numbers[-1] + 1)
+        if part.role == "unchecked":
+            heard = _own_words(scale, part, heard_at(i), has_no_speech(i - 1), has_no_speech(i + 1))
             parts[i] = part._replace(heard=heard)
+        elif _is_open(part):
+            parts[i] = part._replace(heard=heard_at(i))
     for group in optional_groups(parts):
         spelled = [parts[i] for i in group if parts[i].role not in UNSPELLED]
         said = [hypothesis.texts[j] for part in spelled for j in part.heard or ()]
@@ -138,6 +156,26 @@ def _with_heard_words(
             for i in group:
                 parts[i] = parts[i]._replace(spoken=False, heard=None)
     return parts
+
+
+def _own_words(
+    scale: Scale, part: Part, heard: range, share_first: bool, share_last: bool
+) -> range:
+    """Return the words that an unspelled part keeps, of those in its frames.
+
+    It keeps all number words. Of the others it leaves one to a neighbour that has no speech, and
+    it keeps no more than its length allows.
+    """
+    texts = scale.transcript.hypothesis.texts
+    numbers = [j for j in heard if NUMBER_WORD.fullmatch(texts[j])]
+    if share_first and heard[1:] and heard[0] not in numbers:
+        heard = heard[1:]
+    if share_last and heard[1:] and heard[-1] not in numbers:
+        heard = heard[:-1]
+    limit = _WORDS_PER_SIGN * len(part.letters)
+    if scale.length_in_words([texts[j] for j in heard if j not in numbers]) <= limit:
+        return heard
+    return range(numbers[0], numbers[-1] + 1) if numbers else heard[:limit]
 
 
 def _unmatched_fillers(transcript: Transcript, part_middles: Array) -> Iterator[Difference]:

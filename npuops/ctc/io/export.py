@@ -65,7 +65,9 @@ def _ctm_tokens(timing: Timing, word: int) -> list[tuple[str, int, int]]:
         part, (start, end) = transcript.parts[i], timing.part_frames[i].tolist()
         if not part.spoken or part.role == "wildcard" or part.start < transcript.words[word, 0]:
             continue
-        token = bare(transcript.text[part.start : part.stop]).replace("’", "'")
+        typed = transcript.text[part.start : part.stop]
+        typed = typed if part.optional is None else part.letters.lower()  # Without its brackets.
+        token = bare(typed).replace("’", "'")
         if places.count(part.start) > 1 or not any(map(str.isalpha, token)):
             token = bare(part.letters).lower()  # What is said for it, if that is known.
         if tokens and transcript.text[transcript.parts[i - 1].stop : part.start] == "-":

@@ -64,8 +64,11 @@ class Hypothesis:
         return self.path[self.starts] != self.vocabulary.delimiter
 
     def words_between(self, start: int, stop: int) -> range:
-        """Return the words whose middles lie in some frames."""
-        return range(*self.word_frames[:, 1].searchsorted([start, stop]).tolist())
+        """Return the words whose middles lie in some frames, less typed delimiters at the ends."""
+        first, last = self.word_frames[:, 1].searchsorted([start, stop]).tolist()
+        if self.vocabulary.one_by_one == "bars" and first < last:
+            first, last = first + (self.texts[first] == "|"), last - (self.texts[last - 1] == "|")
+        return range(first, max(first, last))
 
     def frames_of(self, words: range) -> tuple[int, int]:
         """Return the frames at which some words start and stop."""

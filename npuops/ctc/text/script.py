@@ -31,7 +31,8 @@ WORD_OR_SIGN = regex.compile(
 )
 # Asterisks, unless they stand for letters, as in "tr**n" and "d***".
 FREE_STARS = regex.compile(
-    rf"(?<!{_LETTER}|\*)\*+|(?<={_LETTER})\*(?!{_LETTER}|\*)", regex.VERSION1
+    rf"(?<!{_LETTER}|\*)(?:\*++(?!{_LETTER})|\*(?!\*))|(?<={_LETTER})\*(?!{_LETTER}|\*)",
+    regex.VERSION1,
 )
 CHARACTER = regex.compile(r"\X")
 _NO_SPACES = regex.compile(rf"{_UNSPACED}|{_WIDE}", regex.VERSION1)

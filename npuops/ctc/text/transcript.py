@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
+from rapidfuzz.distance import Levenshtein
 
 from ..._util.batches import as_labels, whole_numbers
 from ..._util.dtypes import INT64, Array
@@ -62,6 +64,15 @@ class Transcript:
     def word_at(self, offset: int) -> int:
         """Return the number of the word that holds a character, or else of the next word."""
         return int(self.words[:, 1].searchsorted(offset, "right"))
+
+    @cached_property
+    def matched(self) -> frozenset[int]:
+        """The hypothesis words that a word diff pairs with an equal part that is not optional."""
+        reference = [part.letters if part.optional is None else "" for part in self.parts]
+        edits = Levenshtein.editops(reference, self.hypothesis.texts, score_hint=1)
+        return frozenset(
+            block.b + n for block in edits.as_matching_blocks() for n in range(block.size)
+        )
 
     def letters_of(self, difference: Difference) -> tuple[str, str]:
         """Return the letters on the two sides of a difference, without spaces."""
@@ -276,24 +287,26 @@ def _with_ignored(read: Transcript, ignore: Iterable[str], optional: bool) -> Tr
     phrases = [ignore] if isinstance(ignore, str) else list(ignore)
     if isinstance(ignore, str) or not all(isinstance(phrase, str) for phrase in phrases):
         raise TypeError('ignore has to be a list of words, as in ["um", "uh"]')
-    heard, parts = read.hypothesis.texts, list(read.parts)
-    ignored = {j for j in read.hypothesis.tagged if not read.hypothesis.is_unknown(j)}
-    for phrase in phrases:
-        speller = Speller.for_model(read.hypothesis)
-        letters = [part.letters for part in said_as(speller, phrase, 0, 0, "spelled")]
-        for found in _occurrences(letters, heard):
+    hypothesis, parts = read.hypothesis, list(read.parts)
+    if not (phrases or hypothesis.tagged):
+        return read
+    speller = Speller.for_model(hypothesis)
+    wanted = [[part.letters for part in said_as(speller, one, 0, 0, "spelled")] for one in phrases]
+    for found in _occurrences(wanted, [part.letters for part in parts] if optional else []):
+        for i in (i for i in found if parts[i].optional is None):
+            parts[i] = parts[i]._replace(optional=parts[found.start].start)
+    read = replace(read, parts=parts)
+    ignored = {j for j in hypothesis.tagged if not hypothesis.is_unknown(j)}
+    for found in _occurrences(wanted, hypothesis.texts):
+        if read.matched.isdisjoint(found):  # Else it is meant, as in "do you know him".
             ignored.update(found)
-        for found in _occurrences(letters, [part.letters for part in parts] if optional else []):
-            for i in found:
-                if parts[i].optional is None:
-                    parts[i] = parts[i]._replace(optional=parts[found.start].start)
-    return replace(read, parts=parts, ignored=frozenset(ignored)) if phrases or ignored else read
+    return replace(read, ignored=frozenset(ignored))
 
 
-def _occurrences(phrase: list[str], words: list[str]) -> Iterator[range]:
-    """Find a phrase among words, whatever their case and punctuation."""
-    phrase, words = ([bare(word).casefold() for word in side] for side in (phrase, words))
-    for start in range(len(words)):
+def _occurrences(phrases: list[list[str]], words: list[str]) -> Iterator[range]:
+    """Find phrases among words, whatever their case and punctuation."""
+    words, *phrases = ([bare(word).casefold() for word in row] for row in (words, *phrases))
+    for phrase, start in product(phrases, range(len(words))):
         if words[start : start + len(phrase)] == phrase:
             yield range(start, start + len(phrase))
 

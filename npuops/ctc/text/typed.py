@@ -1,7 +1,7 @@
 """Typed text as written words, and as the parts that are said."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
@@ -12,7 +12,11 @@ from .vocabulary import WILDCARD, WORD_START, Vocabulary
 
 Extent = tuple[int, int]  # A first character of the text, and the one after the last.
 
-_BRACKETED = re.compile(r"<(?!\s)[^<>\n]+>|\[[^\[\]]+\](?P<link>\([^()\s]+\))?|\{[^{}]+\}")
+# Each may hold one more pair of its brackets. A link of Markdown has its target after it.
+_BRACKETED = re.compile(
+    r"<(?!\s)[^<>\n]+>|\{(?:[^{}]|\{[^{}]*\})++\}"
+    r"|\[(?:[^\[\]]|\[[^\[\]]*\])++\](?P<link>\((?:[^()\n]|\([^()\n]*\))++\))?"
+)
 _MARKUP = re.compile(r"</?(?P<name>[A-Za-z]\w*+)[^<>\n]*>")
 _EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3})(?=[^\s*])([^*\n]*[^\s*])\1(?![\w*])")
 _BETWEEN_BARS = re.compile(r"[^|\s](?:[^|\n]*[^|\s])?")
@@ -117,11 +121,12 @@ def _without_stars(text: str, speller: Speller, written: str) -> tuple[str, list
 def _with_optional(parts: list[Part], bracketed: list[Extent]) -> list[Part]:
     """Mark the parts between brackets as optional, and give the brackets to the outer ones."""
     for start, stop in bracketed:
-        first, last = (bisect_left(parts, at, key=lambda part: part.start) for at in (start, stop))
+        first = bisect_right(parts, start, key=lambda part: part.stop)
+        last = bisect_left(parts, stop, key=lambda part: part.start)
         for i in range(first, last):
             parts[i] = parts[i]._replace(
-                start=start if i == first else parts[i].start,
-                stop=stop if i == last - 1 else parts[i].stop,
+                start=min(start, parts[i].start) if i == first else parts[i].start,
+                stop=max(stop, parts[i].stop) if i == last - 1 else parts[i].stop,
                 optional=start,
             )
     return parts
