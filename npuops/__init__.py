@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from .profile import Launch, Profile, read_profile
     from .verification import Case, Comparison, Verification, cases, compare, verify
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "CHIPS",
     "Case",
