@@ -16,7 +16,7 @@ from ..ops.logsumexp import logsumexp
 from .decode import shortfall
 from .emissions import as_scores
 
-MOST_DRAWN_CELLS = 2**27  # Three float64 arrays of this size take 3 GiB.
+MAX_DRAWN_CELLS = 2**27  # Three float64 arrays of this size take 3 GiB.
 _PRUNED_CELLS = 2**23  # From here on it pays to look for the cells that matter first.
 
 
@@ -114,7 +114,7 @@ def lattice(log_probs: ArrayLike, targets: ArrayLike, *, blank: int = 0) -> Latt
     states = np.full(2 * len(labels) + 1, blank)
     states[1::2] = labels
     instead = "use ctc.align or workbook.debug_ctc, which work on any length, or take a slice"
-    require_room(len(scores) * len(states), "the lattice", instead, MOST_DRAWN_CELLS)
+    require_room(len(scores) * len(states), "the lattice", instead, MAX_DRAWN_CELLS)
 
     alpha, mirrored = np.full((2, 1, len(scores), len(states)), -np.inf)
     nll = _forward(scores, labels, blank, alpha)
