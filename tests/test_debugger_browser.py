@@ -10,6 +10,7 @@ import pytest
 import soundfile
 import srt
 import test_browser as browser
+import test_cleaning as cleaning
 from playwright.sync_api import expect
 
 from npuops import ctc, samples, workbook
@@ -577,6 +578,37 @@ def test_a_group_reaches_the_items_that_a_page_does_not_show(corpus, page, monke
     expect(user.root).to_contain_text("3 edited")
     expected = {name: text.replace("z", "s") for name, text in FAULTY.items()}
     assert user.saves("all transcripts") == manifest_of(expected)
+
+
+@pytest.mark.parametrize("kind", ["windows", "common voice", "lj speech", "no header", "mapping"])
+def test_the_page_writes_a_manifest_as_python_does(kind, corpus, saved):
+    (name, layout), typed = cleaning.MANIFESTS[kind], 'He, "𝒳" |\nwas\tnot'
+    (corpus / name).write_bytes(layout({"a": "é𝒳 he", "c": RIGHT}).encode("utf-16-le"))
+    view = workbook.debug_ctc(corpus / "logits", corpus / name, vocab=CLIP.vocab)
+    user = saved(view)
+    for row in (view.corpus.items[0], next(one for one in view.corpus.items if one.index == 1)):
+        user.root.locator("tbody tr").nth(view.corpus.items.index(row)).click()
+        expect(user.root.locator("tr.selected bdi")).to_have_text(row.name)
+        user.button("Edit text").click()
+        user.root.locator("textarea").fill(typed)
+        user.press("Control+Enter")
+        expect(user.root.locator("tr.selected")).to_contain_text("edited")
+        view.set(item=row.index, text=typed)
+    view.save_transcripts(corpus / "out")
+    assert user.saves("all transcripts") == (corpus / "out").read_bytes()
+
+
+def test_two_tabs_of_a_page_share_their_edits(page, tmp_path):
+    speech().save(path := tmp_path / "page.html")
+    context = page.context.browser.new_context()
+    first, second = (User(context.new_page()) for _ in range(2))
+    for user in (first, second):
+        user.page.goto(path.as_uri())
+        expect(user.suspects).to_have_count(2)
+    first.button("Accept").click()
+    expect(second.suspects).to_have_count(1)
+    second.button("Accept").click()
+    expect(first.text).to_have_text(RIGHT)
 
 
 def test_a_long_suggestion_is_shown_whole(saved):
