@@ -273,6 +273,15 @@ def test_a_list_of_files_is_paired_with_a_manifest_by_name(folder):
     assert ctc.review_corpus(sorted(folder.iterdir()), manifest, **VOCAB).wer == 0
 
 
+def test_a_good_item_settles_the_blank_for_one_that_proves_nothing():
+    emissions, letters = np.roll(CLIP.emissions[:, [0, *range(4, 32)]], -1, 1), CLIP.vocab[4:]
+    corpus = ctc.review_corpus([emissions] * 2, [RIGHT, "quiz"], vocab=letters)
+    assert [(item.verdict, item.heard) for item in corpus.items] == [
+        ("wrong", CLIP.text),
+        ("ok", CLIP.text),
+    ]
+
+
 def test_words_that_cannot_be_spelled_are_unchecked_in_every_output(folder, capsys):
     written("text", f"u0 he was not an ill disposed 1999 2000\nu1 {FINE}\nu2 {RIGHT}\n")
     item = next(i for i in ctc.review_corpus(folder, Path("text"), **VOCAB).items if i.name == "u0")

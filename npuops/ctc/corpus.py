@@ -267,8 +267,14 @@ def review_sources(sources: Iterable[Source], total: int, progress: bool = True)
     """Review a batch that has been split into items."""
     with tqdm(total=total, desc="reviewing", leave=False, delay=1, disable=not progress) as bar:
         items: list[CorpusItem] = []
+        blank = None  # A corpus has one model, so the first item that it agrees with settles this.
         for source in sources:
-            items.append(review_item(len(items), source))
+            is_open = source.vocab is not None and source.blank is None
+            source = replace(source, blank=blank) if is_open else source
+            items.append(item := review_item(len(items), source))
+            if is_open and blank is None and item.verdict == "ok" and item.heard:
+                source = source.resolved()
+                blank = source.aligned(source.transcript).blank
             del source  # Or its emissions would be held while the next ones are made.
             bar.update()
     return Corpus(tuple(sorted(items, key=lambda item: (not item.problem, -(item.loss or 0)))))
