@@ -111,7 +111,7 @@ def test_an_unknown_mistake_is_described_and_has_a_line_that_repeats_it():
         return right_reciprocal(x) * x.dtype.type(1.5 if x.size > 4096 else 1)
 
     report = verify(odd, npuops.reciprocal, "float32", seed=3)
-    assert "Their lengths are from 4,097 to 1,048,579" in repr(report)
+    assert "Length: 4,097 to 1,048,579" in repr(report)
     failure = report.failures[0]
     assert (failure.cause, failure.case.shape) == (None, (4097,))
     assert failure.repeat in repr(report)
@@ -252,7 +252,9 @@ def gradient_in_padding(log_probs, targets, frames, counts, **options):
 
 def batchmean_over_rows(x, target, reduction, log_target):
     result = npuops.kl_div(x, target, reduction=reduction, log_target=log_target)
-    return result / math.prod(x.shape[1:-1]) if reduction == "batchmean" else result
+    return (
+        (result / math.prod(x.shape[1:-1])).astype(x.dtype) if reduction == "batchmean" else result
+    )
 
 
 def half_s_lowest_as_start(x, dim, keepdim):
@@ -272,3 +274,34 @@ def half_s_lowest_as_start(x, dim, keepdim):
 )
 def test_one_bug_is_one_finding(kernel, operator, cause):
     assert {failure.cause for failure in verify(kernel, operator, "float32").failures} == {cause}
+
+
+def test_lesson_8_s_hunt_has_two_bugs_and_its_solution_none():
+    lesson = Path(__file__).parents[1] / "notebooks" / "08_verifying_a_device.ipynb"
+    sources = ["".join(cell["source"]) for cell in json.loads(lesson.read_text("utf-8"))["cells"]]
+    task, answer = [source for source in sources if "def suspect" in source]
+    setup, call = task.rsplit("\n", 1)
+    exec(setup, names := {"np": np, "npuops": npuops})
+    assert set(eval(call, names).causes) == {"wrong-shift", "infinite-shift"}
+    exec(answer.split("```python")[1].split("```")[0], names)
+    assert (report := eval(call, names)), report
+
+
+def test_the_command_takes_what_verify_takes(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(Path(npuops.__file__).parents[1])
+    Path("scan.py").write_text("own = lambda x, dim: x.cumsum(dim)\n")
+    command = "verify scan:own sum --reference scan:own --dtype float16 --rank 2 --contiguous"
+    assert main([*command.split(), "--option", "dim=[0,-1]", "keepdim=false", "--json"]) == 1
+    first = json.loads(capsys.readouterr().out)["failures"][0]
+    assert main([*shlex.split(first["repeat"])[1:], "--json"]) == 1
+    assert json.loads(capsys.readouterr().out)["causes"] == [first["cause"]]
+
+
+def test_a_folder_of_gradients(tmp_path):
+    def kernel(x, grad_output, **options):
+        return reference.sum_backward(x, **options, grad_output=grad_output).astype(x.dtype)
+
+    assert main(["cases", "sum", "-o", str(tmp_path), "--backward", "--only", "axes"]) == 0
+    harness(tmp_path, kernel)
+    assert main(["verify", str(tmp_path)]) == 0

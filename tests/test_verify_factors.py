@@ -61,14 +61,14 @@ def saturating(x):
     ("kernel", "operator", "dtypes", "cause"),
     [
         (narrow_in_full, "sum", ["float32", "float16"], "narrow-accumulator"),
-        (from_the_storage_s_start, "sum", "float16", "ignores-offset"),
+        (from_the_storage_s_start, "sum", "float16", "ignores-strides"),
         (as_numpy_reads_dim, "sum", "float16", "empty-dim"),
         (partial(ctc_that_refuses, lambda t, n: t.min() == 0), "ctc_loss", "float32", "no-frames"),
         (partial(ctc_that_refuses, lambda t, n: n.max() > 1024), "ctc_loss", "float32", None),
         (through_double, "sum", "int64", "narrow-accumulator"),
         (saturating, "reciprocal", "bfloat16", "saturates"),
         (
-            lambda *a, **k: 0 * right_sum(*a, **k).astype(bool).astype("f4"),
+            lambda *a, **k: np.zeros_like(right_sum(*a, **k)),
             "sum",
             "float32",
             "writes-nothing",

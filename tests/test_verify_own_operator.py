@@ -93,6 +93,7 @@ def without_tail(x):
     ("own", "kernel", "dtype", "cause"),
     [
         (softmax, lambda x: np.exp(x) / total(np.exp(x)), "float32", "no-shift"),
+        (softmax, lambda x: softmax(shifted(x).clip(-20)), "float32", None),
         (softmax, without_tail, "float32", "drops-tail"),
         (softmax, lambda x: softmax(x.astype("f2")), "bfloat16", None),
         (log_softmax, lambda x: np.log(softmax(x)), "float16", None),
@@ -132,7 +133,7 @@ def test_the_reference_is_called_as_the_kernel_is():
 
 
 def test_a_reference_that_always_raises_tests_nothing():
-    report = verify(np.exp, npuops.reciprocal, "float32", reference=lambda: 0, only="0-d")
+    report = verify(np.exp, npuops.reciprocal, "float32", reference=lambda: 0, only="single")
     assert not report
     assert "the reference raised TypeError" in repr(report)
 
@@ -176,3 +177,11 @@ def test_a_ctc_loss_from_logits(torch):
     check = partial(verify, operator="ctc_loss", dtypes="float32", device="cpu", reference=own)
     assert (report := check(fused)), report
     assert not check(torch.nn.functional.ctc_loss)
+
+
+def test_autograd_against_finite_differences_of_the_reference(torch):
+    check = partial(run, own=softmax, dtypes="float32", device="cpu", backward=True, only="short")
+    report = check(partial(torch.softmax, dim=-1))
+    assert report.passed, report
+    assert "Never ran: " in repr(report)
+    assert not check(lambda x: x.exp() / x.exp().sum(-1, keepdim=True).detach())

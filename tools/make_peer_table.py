@@ -32,7 +32,7 @@ def with_numpy_s_names(function: Callable[..., Any]) -> Callable[..., Any]:
     def kernel(x, dim, keepdim):
         if not x.ndim and dim is not None:
             raise NotImplementedError("only PyTorch lets a 0-d array have an axis")
-        return function(x, axis=dim, keepdims=keepdim)
+        return function(x, axis=None if dim == () else dim, keepdims=keepdim)
 
     return kernel
 

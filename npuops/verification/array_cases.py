@@ -79,7 +79,7 @@ def factors(task: Task, dtype: DType) -> dict[str, Factor]:
         found["rank"] = tuple(level for level in found["rank"] if level.value)
     kinds = list(_values_of(task.operator, dtype))
     if _is_squared(task, dtype):
-        kinds = [kind for kind in kinds if not kind.startswith(("subnormal", "overflow"))]
+        kinds = [kind for kind in kinds if kind not in ("subnormal", "overflow")]
     found |= {"rows": levels(_ROWS), "values": named(*kinds), "layout": layouts}
     if task.operator == "kl_div":
         found["reduction"] = named("sum", "none", "mean", "batchmean")
@@ -106,7 +106,7 @@ def extras(found: Mapping[str, Factor]) -> list[Choice]:
         }
 
     chosen = [extra("longest", length, 1) for length in (131073, 2**20 + 3)]
-    chosen += [extra("short", 3, rows) for rows in (4097, 65537)]
+    chosen += [extra("short", 2, rows) for rows in (4097, 65537, 70001)]
     chosen += [
         extra("long", 1031, 67),
         *(extra("longest", n, 2, "equal") for n in (70001, _VOCABULARY)),

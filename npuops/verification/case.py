@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from inspect import signature
 from itertools import starmap, zip_longest
 from typing import Any
@@ -16,6 +17,7 @@ from .._util.arrays import as_array, spec_of
 from .._util.dtypes import EXACT, INT64, Array, DType
 from .._util.shapes import Shape, as_dims, resolve_axes_or_all
 from ..chips import Chip
+from .tensors import flush_to_zero
 
 Outputs = tuple[Array, ...]
 
@@ -156,6 +158,16 @@ class Case:
 
     def golden(self, *arrays: Array, **options: Any) -> Outputs:
         """Compute each output of the reference. Any arguments replace the case's own."""
+        if arrays or options:
+            return self._computed(*arrays, **options)
+        return tuple(output.copy() for output in self._own_golden)
+
+    @cached_property
+    def _own_golden(self) -> Outputs:
+        return self._computed()
+
+    @flush_to_zero(False)
+    def _computed(self, *arrays: Array, **options: Any) -> Outputs:
         arrays += self.arrays[len(arrays) :]
         own = {} if self.grad_output is None else {"grad_output": self.grad_output}
         options = {**self.options, **own, **options}

@@ -14,19 +14,20 @@ from .limits import item_weights, per_item
 
 
 def _sweep(emitted: Array, skips: Array, first: slice, combine: Callable[..., Any]) -> Array:
-    """Compute the log-probability of the paths up to each frame and state, with its emission."""
-    alpha = np.full(emitted.shape, -np.inf)
+    """Compute the log-probability of the paths up to each frame and state, in `emitted`'s dtype."""
+    alpha = np.full(emitted.shape, -np.inf, emitted.dtype)
     alpha[:1, first] = emitted[:1, first]
     for t in range(1, len(emitted)):
-        row = np.concatenate(([-np.inf, -np.inf], alpha[t - 1]))
-        alpha[t] = combine(combine(row[2:], row[1:-1]), np.where(skips, row[:-2], -np.inf))
-        alpha[t] += emitted[t]
-    return alpha
+        row = np.concatenate(([-np.inf, -np.inf], alpha[t - 1].astype(float)))
+        arriving = combine(combine(row[2:], row[1:-1]), np.where(skips, row[:-2], -np.inf))
+        alpha[t] = arriving + emitted[t].astype(float)
+    return alpha.astype(float)
 
 
 def _lattice(
     case: Case,
     blank: int | None = None,
+    dtype: Any = float,
     combine: Callable[..., Any] = np.logaddexp,
     finish: Callable[..., Any] | None = None,  # What combines the two last states, if it differs.
     may_skip: Callable[[Array], Any] = lambda states: states[2:] != states[:-2],
@@ -43,14 +44,16 @@ def _lattice(
         states = np.full(2 * counts.flat[n] + 1, case.options["blank"] if blank is None else blank)
         states[1::2] = rows[n][: counts.flat[n]]
         real = scores[: frames.flat[n], n]
-        emitted, skips = real[:, states], np.zeros(len(states) + 2, bool)
+        emitted, skips = real[:, states].astype(dtype), np.zeros(len(states) + 2, bool)
         skips[2:-2] = may_skip(states)
         alpha = _sweep(emitted, skips[:-2], starts, combine)
         losses[n] = -(finish or combine)(*np.r_[alpha[-1, ::-1][ends], -np.inf, -np.inf][:2])
         if case.task.backward or case.operator == "ctc_loss_and_grad":
             beta = _sweep(emitted[::-1, ::-1], skips[:1:-1], ends, combine)[::-1, ::-1]
             posterior = np.zeros(real.shape)
-            (gather or np.add.at)(posterior.T, states, np.exp(alpha + beta - emitted + losses[n]).T)
+            (gather or np.add.at)(
+                posterior.T, states, np.exp(alpha + beta - real[:, states] + losses[n]).T
+            )
             grad[: len(real), n] = np.exp(real) - posterior
     if case.options["zero_infinity"]:
         grad[:, losses == np.inf], losses[losses == np.inf] = 0, 0
@@ -98,13 +101,29 @@ def _divided(loss_too: bool, divisor: Callable[[Array, Array], Any], case: Case)
     return outputs[:1] if loss_too else (*case.golden()[:-1], outputs[-1])
 
 
-def _where_length_is_0(position: int, raises: bool, case: Case) -> Outputs | None:
-    """Raise for the items without frames, or without labels, or let their results be anything."""
-    mask = np.ravel(case.arrays[position] == 0) * 1.0
+def _in_items(chosen: Callable[[Case], Any], raises: bool, case: Case) -> Outputs | None:
+    """Raise if there are certain items, or let their results be anything."""
+    mask = np.ravel(chosen(case)) * 1.0
     if raises:
         return RAISES if mask.any() else None
     masks = _weighted(case, mask, np.ones(case.shape), mask)
     return tuple(np.ma.array(y, mask=m != 0) for y, m in zip(case.golden(), masks, strict=False))
+
+
+_SPECIAL_ITEMS: dict[str, Callable[[Case], Any]] = {
+    "no-frames": lambda case: case.arrays[2] == 0,
+    "empty-target": lambda case: case.arrays[3] == 0,
+    "impossible-target": lambda case: per_item(case, zero_infinity=False)[0] == np.inf,
+}
+
+
+def _capped(position: int, most: int, case: Case) -> Outputs | None:
+    """Cut the frame counts or the label counts off."""
+    arrays = list(case.arrays)
+    if arrays[position].max() <= most or arrays[1].ndim == 1:
+        return None
+    arrays[position] = arrays[position].clip(max=most)
+    return case.golden(*arrays)[:1]
 
 
 def _with_gradient(change: Callable[[Array, Array, Case], Array], case: Case) -> Outputs:
@@ -130,6 +149,7 @@ def ctc_variants(case: Case) -> Iterator[Variant]:
         ("ignored-option", "It acts as if blank were 0.", {"blank": 0}),
         ("skips-repeats", "", {"may_skip": lambda states: np.arange(2, len(states)) % 2}),
         ("skips-repeats", "It skips labels too.", {"may_skip": lambda _: True}),
+        ("narrow-accumulator", "Here it is the lattice.", {"dtype": case.dtype}),
         ("never-skips", "", {"may_skip": lambda _: False}),
         ("best-path-only", "", {"combine": np.maximum}),
     ]
@@ -146,8 +166,11 @@ def ctc_variants(case: Case) -> Iterator[Variant]:
     detail = "For 'mean' it divides each item by {}."
     yield from each("wrong-divisor", detail, _DIVISORS, partial(_divided, True))
     yield Variant("reads-padding", "It runs every item to the last frame.", _with_every_frame)
-    for cause, position in (("empty-target", 3), ("no-frames", 2)):
-        yield from each(cause, "", (False, True), partial(_where_length_is_0, position))
+    for cause, chosen in _SPECIAL_ITEMS.items():
+        yield from each(cause, "", (False, True), partial(_in_items, chosen))
+    most = [2**k - fewer for k in range(4, 12) for fewer in (0, 1)]
+    yield from each("drops-tail", "It stops after {} frames.", most, partial(_capped, 2))
+    yield from each("drops-tail", "It stops after {} labels.", most, partial(_capped, 3))
     if case.operator == "ctc_loss" and not case.task.backward:
         return
     yield Variant("gradient-by-log-probs", "", partial(_with_gradient, _without_softmax))

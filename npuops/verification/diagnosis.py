@@ -19,6 +19,8 @@ from .variants import variants
 
 _AGREEMENT = 0.8  # The share of a variant's wrong results that the kernel has to have too.
 _SECOND_MISTAKE = 1 / 16  # The part of an error that a variant may leave to a smaller mistake.
+_GROSS = 8  # An error of so many limits is no rounding error that matches by chance.
+_ANY_MARGIN = 0.1  # For naming, a variant need be only just wrong.
 _SAMPLE = 12  # So many failures stand for all, where trying all would be slow.
 _SMALL = 600  # Variants are examined on the cases up to this size, if enough of those fail.
 _PLAIN = {"ordinary", "uniform", "normal", "distributions", "positive"}
@@ -94,11 +96,12 @@ def _by_variants(ran: list[Outcome], left: list[Outcome]) -> Named:
     named: Named = {}
     follows = cache(_follows)
     while left:
-        sizes = [[o.case.size for o in left if _sort_of(o) == x] for x in set(map(_sort_of, left))]
-        most = max(_SMALL, *(max(of_sort[:3]) for of_sort in sizes))
+        sorts = [[o for o in left if _sort_of(o) == sort] for sort in set(map(_sort_of, left))]
+        most = max(_SMALL, *(o.case.size for of_sort in sorts for o in of_sort[:3]))
         trial = [o for o in ran if o.case.size <= most and o not in named]
         failures = [o for o in left if o.case.size <= most]
-        sample = failures[:: -(len(failures) // _SAMPLE + 1)]
+        small = [o for o in failures if o.case.size <= _SMALL]
+        sample = small[:: len(small) // _SAMPLE + 1] + [of_sort[0] for of_sort in sorts] + left[1:2]
         best, best_score = None, (1, 0)  # One failure may match by chance.
         for variant in variants(left[0].case):
             if any(follows(variant, outcome) for outcome in sample):
@@ -109,7 +112,7 @@ def _by_variants(ran: list[Outcome], left: list[Outcome]) -> Named:
                     best, best_score = variant, score
         if best is None:
             break
-        named |= {o: (best.cause, best.detail) for o in left if _follows(best, o, margin=0.1)}
+        named |= {o: (best.cause, best.detail) for o in left if _follows(best, o, _ANY_MARGIN)}
         for o in (o for o in ran if o.failed and o.has_right_values):  # Only the shape is wrong.
             shapes = [np.shape(y) for y in best.compute(o.case) or o.expected]
             if shapes[0] == o.actual[0].shape != o.expected[0].shape:
@@ -122,18 +125,25 @@ def _is_borne_out(
     variant: Variant, hits: list[Outcome], misses: list[Outcome], failures: list[Outcome]
 ) -> bool:
     """Weigh the cases on which the kernel does as the variant against those where it does not."""
-    masks = [np.ma.getmaskarray((variant.compute(o.case) or [0])[-1]) for o in hits[-_SAMPLE:]]
+    masks = [np.ma.getmaskarray((variant.compute(o.case) or [0])[-1]) for o in hits]
     is_masked = any(mask.any() for mask in masks)
     sorts = list(map(_sort_of, hits))
-    if sorts.count("number") >= 3 and not is_masked:
+    gross = [o for o in hits if not o.comparison.worst or o.comparison.worst[0].ratio > _GROSS]
+    if sum(_sort_of(o) == "number" for o in gross) >= 3 and not is_masked:
         # The same wrong numbers are no chance. The kernel may well pass on another of its paths.
         return len(hits) >= _AGREEMENT * (len(hits) + sum(o in failures for o in misses))
     alike = [o for o in failures if sorts.count(_sort_of(o)) > len(hits) / 4]
     if len(hits) < len(alike) / 2 or all(mask.all() for mask in masks):
-        return False
-    needed = 1 / 4 if len(hits) == len(failures) and not is_masked else _AGREEMENT
-    against = [o for o in misses if o in alike or o not in failures]  # Others have other mistakes.
-    return len(hits) >= needed * (len(hits) + len(against))
+        return False  # The variant explains too little, or would match any error.
+    explains_all = all(o in hits or _follows(variant, o, _ANY_MARGIN) for o in failures)
+    if explains_all and not is_masked:
+        # Smaller inputs, and other options than all the failures have, may take another path.
+        shared = set.intersection(*({*o.case.options.items()} for o in hits))
+        misses = [o for o in misses if o.case.size >= hits[0].case.size]
+        misses = [o for o in misses if shared <= {*o.case.options.items()}]
+    against = sum(o in alike or o not in failures for o in misses)  # Others have other mistakes.
+    needed = _AGREEMENT if not explains_all else 1 / 2 if is_masked else 1 / 4
+    return len(hits) >= needed * (len(hits) + against)
 
 
 def _by_rounding(ran: list[Outcome], wrong: list[Outcome], run: Run | None) -> Named:
@@ -144,21 +154,30 @@ def _by_rounding(ran: list[Outcome], wrong: list[Outcome], run: Run | None) -> N
     """
     wrong = [o for o in wrong if o.actual and o.actual[0].size == o.expected[0].size]
     fitting = [o for o in wrong if _is_within_reach(o, narrow_total=True)]
-    if not fitting or len(fitting) < 0.9 * len(wrong):
+    # An overflow on the way is beyond any reach, and says nothing against too few bits.
+    beyond = [o for o in wrong if o not in fitting and _sort_of(o) == "number"]
+    if not fitting or len(beyond) > len(fitting) / 8:
         return {}
+    if not any(_PLAIN & {*o.case.kinds} or o.case.dtype.name in EXACT for o in fitting):
+        return {}  # Rounding does not keep to special values.
     plain = [o for o in ran if _PLAIN & {*o.case.kinds} and 1 < o.case.size <= _SMALL and o.actual]
     is_shown = fitting[0].case.dtype.name in EXACT
+    overflows = []
     if run and fitting[0].case.dtype.name in HALVES:
-        sample = fitting[:: len(fitting) // _SAMPLE + 1]
-        controls = [(run(_in_float32(o.case)).actual, o) for o in sample]
-        is_shown = all(not x or agree(x, o.expected, o.limits, o.case) for x, o in controls)
+
+        def is_cured(o: Outcome) -> bool:
+            control = run(_in_float32(o.case)).actual  # There is none if it takes no float32.
+            return not control or agree(control, o.expected, o.limits, o.case)
+
+        is_shown = all(map(is_cured, fitting[:: len(fitting) // _SAMPLE + 1]))
+        overflows = [o for o in wrong if o not in fitting and _sort_of(o) == "inf" and is_cured(o)]
         plain = [run(_in_float32(o.case)) for o in plain[::3] if not is_shown]
     if not is_shown and sum(not o.has_right_values for o in plain) <= len(plain) / 2:
         return {}
     steps = [o for o in fitting if _is_within_reach(o, narrow_total=False)]
-    if not any(map(_has_no_long_total, steps)):
-        steps = []
-    return {o: ("low-precision" if o in steps else "narrow-accumulator", "") for o in fitting}
+    steps = steps + overflows if any(map(_has_no_long_total, steps)) else []
+    named = dict.fromkeys(fitting + overflows, ("narrow-accumulator", ""))
+    return named | dict.fromkeys(steps, ("low-precision", ""))
 
 
 def _in_float32(case: Case) -> Case:
@@ -175,16 +194,18 @@ def _is_within_reach(outcome: Outcome, narrow_total: bool) -> bool:
     else:
         narrow = as_dtype({"float32": "bfloat16", "float64": "float32"}.get(name, name))
         precision = Precision(narrow, narrow if narrow_total else FLOAT32)
-        loose = limits(case, outcome.expected, precision, margin=1)
+        loose = limits(case, outcome.expected, precision, 2 if name in HALVES else 1)
     return agree(outcome.actual, outcome.expected, loose, case)
 
 
 def _has_no_long_total(outcome: Outcome) -> bool:
     case = outcome.case
+    if case.task.backward and case.operator != "logsumexp":
+        return True
     if case.is_ctc:  # The lattice's totals are right if the loss is.
-        return case.task.backward or any(outcome.comparison.parts[:1])
-    has_steps = case.operator != "sum" or case.dtype.name not in HALVES or case.task.reference
-    return bool(has_steps) and (not case.axes or case.length <= 4)
+        return any(outcome.comparison.parts[:1])
+    has_steps = case.operator != "sum" or case.dtype.itemsize > 2 or case.task.reference
+    return bool(has_steps) and case.dtype.name not in EXACT and (not case.axes or case.length <= 4)
 
 
 def _by_controls(wrong: list[Outcome], run: Run) -> Named:
@@ -199,9 +220,9 @@ def _by_controls(wrong: list[Outcome], run: Run) -> Named:
     layouts = [{*o.case.layouts} & {"offset", *STRIDED} for o in cured]
     # A reversed view starts at the end of its storage, so it has an offset too.
     is_offset = {"offset"} in layouts and all(each & {"offset", "reversed"} for each in layouts)
-    cause = "ignores-offset" if is_offset else "ignores-strides"
+    detail = "Here it is the storage offset that goes wrong, and not the strides." * is_offset
     # Another layout may change the order of additions, and so cure a rounding error by chance.
-    named = dict.fromkeys(cured if len(cured) > len(views) / 2 else (), (cause, ""))
+    named = dict.fromkeys(cured if len(cured) > len(views) / 2 else (), ("ignores-strides", detail))
     left = [o for o in wrong if o not in named]
     if any(differs(o, o.case) for o in left[:_SAMPLE]):
         return named | {o: ("unrepeatable", "") for o in left if differs(o, o.case)}

@@ -147,10 +147,10 @@ def item_weights(case: Case) -> Array:
     return weights if case.grad_output is None else weights * case.grad_output.astype(float)
 
 
-def per_item(case: Case) -> tuple[Array, Array]:
+def per_item(case: Case, **changes: Any) -> tuple[Array, Array]:
     """Compute each item's loss and gradient in a CTC case, before any reduction."""
     log_probs, targets, frames, counts = case.arrays
-    options = {**case.options, "reduction": "none"}
+    options = {**case.options, "reduction": "none", **changes}
     return reference.ctc_loss_and_grad(log_probs, targets, frames, counts, **options)
 
 
@@ -217,8 +217,13 @@ def _by_perturbing(case: Case, golden: Outputs, precision: Precision) -> Outputs
         if case.task.backward:  # A gradient is mostly a difference of terms as large as this.
             cost += step * np.abs(inputs["grad_output"]).max(initial=0)
         if output.shape == case.shape and length > 1:  # The elements of a row share its errors.
+            # A mean is off by a part of the row's size, which centring makes a part of its spread.
+            spread = np.ptp(finite(arrays[0]), axes, keepdims=True) if output.size else 0
+            cost += precision.last_bit * finite(np.abs(output) * largest / spread)
             cost[np.isnan(output) & ~has_nan] = np.nan
-            cost = np.broadcast_to(cost.max(axes, keepdims=True, initial=0), output.shape)
+            is_masked = (arrays[0] == -np.inf) & (output == 0)  # No rounding makes that another.
+            cost = cost.max(axes, keepdims=True, initial=0)
+            cost = np.where(is_masked & ~np.isnan(cost), precision.underflow**0.5, cost)
         else:  # Steps as large as the inputs may have cancelled, which the result does not show.
             by_row = output.size == largest.size
             size = largest.reshape(output.shape) if by_row else largest.max(initial=0)

@@ -105,7 +105,7 @@ def judged(case: Case, result: Result, standard: str | None) -> Outcome:
         with warnings.catch_warnings(action="ignore"):
             golden = case.golden() if result.error is None or case.task.reference else ()
             allowed = limits(case, golden) if result.error is None else ()
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         if case.task.reference is None:
             raise
         reason = f"the reference raised {type(error).__name__}: {error}"

@@ -11,7 +11,7 @@ from .._util.dtypes import Array
 from .._util.shapes import Shape
 from .case import Task
 
-_MAX_DIFFERENCED = 300  # Each element takes two calls of the reference.
+_MAX_DIFFERENCED = 100  # Each element takes two calls of the reference.
 _STEP = 1e-5  # Near the cube root of float64's last bit, where a central difference is best.
 _DIFFERENCED_RANGE = 1e-3, 200  # The sizes of input that this step suits.
 

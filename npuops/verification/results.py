@@ -135,9 +135,9 @@ class Verification(Report):
             if kind not in everywhere and all(kind in case.kinds for case in cases)
         ]
         low, high = (pick(case.length for case in cases) for pick in (min, max))
-        lengths = f"{low:,}" if low == high else f"from {low:,} to {high:,}"
-        kinds = f", and all are of the kinds: {', '.join(shared)}" if shared else ""
-        return f"Their {'frames' if cases[0].is_ctc else 'lengths'} are {lengths}{kinds}."
+        lengths = f"{low:,}" if low == high else f"{low:,} to {high:,}"
+        kinds = f" Kinds that all have: {', '.join(shared)}." if shared else ""
+        return f"{'Frames' if cases[0].is_ctc else 'Length'}: {lengths}.{kinds}"
 
 
 def _group_of(outcome: Outcome) -> tuple[str | None, str]:

@@ -84,7 +84,7 @@ def _masked(draw: Draw, fill: float) -> Array:
     """Rows of which only the last element, the first, or every other one is not masked."""
     places = np.arange(draw.length)
     kept = np.array([places == draw.length - 1, places == 0, places % 2 == 0])
-    return np.where(kept[draw.by_row(0, 1, 2).ravel()], draw.signed(), fill)
+    return np.where(kept[np.arange(draw.rows) % 3], draw.signed(), fill)
 
 
 def _whole_rows(draw: Draw, value: float) -> Array:
@@ -99,6 +99,11 @@ def _exponents(draw: Draw) -> Array:
     x = np.floor(draw.uniform(-limit, limit))
     x[:, ::2] += draw.uniform(0, 1)[:, ::2]
     return 2**x * np.sign(draw.signed())
+
+
+def _subnormal_or_its_reciprocal(draw: Draw) -> Array:
+    sizes = np.resize([draw.smallest, draw.largest], (draw.rows, draw.length))
+    return np.sign(draw.signed()) * draw.uniform(0.3, 0.9) * sizes
 
 
 Values = dict[str, Callable[[Draw], Any]]
@@ -119,6 +124,7 @@ _REDUCED: Values = _SHARED | {
 }
 SUM: Values = _REDUCED | {
     "whole": _whole,
+    "tiny": lambda d: d.uniform(2, 8) * d.smallest,  # With both signs, totals would be subnormal.
     "equal": lambda d: d.uniform(1, 1) * d.by_row(1, 0.1, -0.3),
     "positive": lambda d: d.uniform(0, 1) / (1 + d.length // 30000),
     "unequal": lambda d: d.planted(d.signed() * 10 ** d.uniform(-4, 1), 2048),
@@ -154,8 +160,7 @@ RECIPROCAL: Values = _SHARED | {
     "exponents": _exponents,
     "small": lambda d: d.signed() * 10 ** d.uniform(-4, -1),
     "huge": lambda d: d.signed() / d.smallest / 4,
-    "subnormal": lambda d: np.sign(d.signed()) * d.uniform(0.3, 0.9) * d.smallest,
-    "subnormal-results": lambda d: np.sign(d.signed()) * d.uniform(0.5, 0.99) * d.largest,
+    "subnormal": _subnormal_or_its_reciprocal,
     "overflow": lambda d: d.signed() * d.smallest / 32,
 }
 

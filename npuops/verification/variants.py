@@ -13,6 +13,7 @@ from .._util.shapes import as_dims, reduced_shape
 from .case import Case, Outputs, as_rows, from_rows
 from .causes import RAISES, Variant, each
 from .ctc_variants import ctc_variants
+from .limits import finite
 
 _TILES = tuple(2**k for k in range(1, 14))  # The widths of vectors, blocks and tiles.
 _WIDTHS = (*_TILES, 16384, 32768, 65536, 3, 6, 20, 24, 40, 48, 96, 100, 1000)
@@ -22,6 +23,17 @@ _OPTION_VALUES: dict[str, tuple[object, ...]] = {
     "reduction": ("none", "sum", "mean"),
     "log_target": (False, True),
     "zero_infinity": (False, True),
+}
+_TAILS: dict[str, Callable[[int, int], int]] = {  # How many of n elements are taken.
+    "takes whole blocks of {} only": lambda width, n: n // width * width,
+    "takes whole blocks of {} only, beyond the first": lambda width, n: max(n // width, 1) * width,
+    "stops after {} elements": lambda width, n: width,
+    "has a count of elements that wraps around at {}": lambda width, n: n % width,
+}
+_COUNTS = {"stops one element early": partial(lambda fewer, n: max(n - fewer, 0), 1)} | {
+    words.format(width): partial(count, width)
+    for width in _WIDTHS
+    for words, count in _TAILS.items()
 }
 Step = Callable[[Array], Any]  # One step of an operator. Rows run along the last axis.
 
@@ -36,6 +48,10 @@ def variants(case: Case) -> Iterator[Variant]:
         yield from _OWN.get(case.operator, ctc_variants)(case)
     if case.operator == "logsumexp" and (task.backward or task.reference):
         yield from each("no-shift", "", _exp_dtypes(case), _unshifted_rows)
+        yield from each("epsilon", "It adds {:g} to the total.", _EPSILONS, _guarded_softmax)
+    is_squared = task.reference or (task.backward and case.operator == "reciprocal")
+    if is_squared and case.dtype.name not in EXACT:
+        yield Variant("low-precision", "Here it is the square of the input.", _with_narrow_squares)
     for option in task.passed_on(case.options):
         detail = f"On these cases it acts as if {option} were {{!r}}."
         values = _OPTION_VALUES.get(option, ())
@@ -45,23 +61,21 @@ def variants(case: Case) -> Iterator[Variant]:
         yield from each("ignored-option", detail, {"first": 0, "last": -1}, _with_one_axis)
         yield Variant("empty-dim", "", lambda c: c.arrays if c.options["dim"] == () else None)
     if not case.is_ctc:
-        yield Variant("drops-tail", "It stops one early.", lambda c: _first(c.length - 1, c))
-        yield from each("drops-tail", "It takes whole blocks of {} only.", _WIDTHS, _whole_blocks)
-        detail = "Beyond the first, it takes whole blocks of {} only."
-        yield from each(
-            "drops-tail", detail, _WIDTHS, lambda n, c: _first(max(c.length // n, 1) * n, c)
-        )
-        yield from each("drops-tail", "It stops after {} elements.", _WIDTHS, _first)
+        is_total = "dim" in case.options and not task.backward and not task.reference
+        for fill in (0,) if is_total else (0, np.nan, None):
+            yield from each("drops-tail", "It {}.", _COUNTS, partial(_first, fill))
+    if "dim" in case.options:
+        yield from each("drops-tail", "It stops after {} rows.", (*_WIDTHS, 65535), _first_rows)
     if case.dtype.name not in EXACT:
         yield from _of_special_values(case)
     yield from each("empty-input", "It returns {}.", (0, np.nan, -np.inf), _filled_if_empty)
     yield Variant("empty-input", "It raises.", lambda c: None if c.size else RAISES)
 
 
-def _changed(case: Case, before: Step = np.asarray, after: Step = np.asarray) -> Outputs:
+def _changed(case: Case, before: Step | None = None, after: Step = np.asarray) -> Outputs:
     """Compute the golden, with a step before it on the first array, and one after it."""
-    x = case.arrays[0]
-    return tuple(map(after, case.golden(before(x if x.dtype.name in EXACT else x.astype(float)))))
+    arrays = [np.asarray(before(case.arrays[0].astype(float)))] if before else []
+    return tuple(map(after, case.golden(*arrays)))
 
 
 def _with_option(option: str, value: Any, case: Case) -> Outputs | None:
@@ -80,19 +94,27 @@ def _filled_if_empty(fill: float, case: Case) -> Outputs | None:
     return None if case.size else _changed(case, after=lambda y: np.full(y.shape, fill))
 
 
-def _first(count: int, case: Case) -> Outputs | None:
-    """Take only the first elements of each row. An output that is not written may be anything."""
-    if count >= case.length:
+def _with_narrow_squares(case: Case) -> Outputs:
+    return _changed(case, lambda x: np.sign(x) * rounded(x * x, case.dtype).astype(float) ** 0.5)
+
+
+def _first(fill: float | None, count_of: Callable[[int], int], case: Case) -> Outputs | None:
+    """Take only the first elements of each row. Unwritten outputs keep `fill`, or the input."""
+    if (count := count_of(case.length)) >= case.length:
         return None
     if case.axes and not case.task.backward and not case.task.reference:
         return _total(case, pick=lambda rows: rows[..., :count])
     golden = case.golden()[0]
     unwritten = from_rows(np.arange(case.size) % case.length >= count, case.shape, case.axes)
-    return (np.ma.array(golden, mask=unwritten),) if golden.shape == case.shape else None
+    left = case.arrays[0].astype(float) if fill is None else fill
+    return (np.where(unwritten, left, golden),) if golden.shape == case.shape else None
 
 
-def _whole_blocks(width: int, case: Case) -> Outputs | None:
-    return _first(case.length // width * width, case)
+def _first_rows(count: int, case: Case) -> Outputs | None:
+    def mask_of(rows: Array) -> Array:
+        return np.arange(case.size // case.length) >= count
+
+    return _in_rows(mask_of, 0, case) if case.size > count * case.length else None
 
 
 def _of_special_values(case: Case) -> Iterator[Variant]:
@@ -104,14 +126,19 @@ def _of_special_values(case: Case) -> Iterator[Variant]:
     def nan_to(fill: float) -> Step:
         return lambda x: np.where(np.isnan(x), fill, x)
 
-    sides = [(flush, np.asarray), (np.asarray, flush), (flush, flush)]
+    sides = [(flush, np.asarray), (None, flush), (flush, flush)]
     yield from each("flushes-subnormals", "", sides, lambda steps, c: _changed(c, *steps))
+    if case.operator == "kl_div":
+        yield Variant(
+            "flushes-subnormals",
+            "",
+            lambda c: c.golden(*(flush(x.astype(float)) for x in c.arrays)),
+        )
     fills = {fill: nan_to(fill) for fill in (0, -np.inf, np.inf)}
     yield from each("skips-nan", "It takes NaN for {}.", fills, lambda f, c: _changed(c, f))
     yield from each("skips-nan", "It gives {} for NaN.", fills, lambda f, c: _changed(c, after=f))
     tops = product({float(info.max), FLOAT16_MAX}, (np.nan, 0))
     yield from each("saturates", "It stops at ±{0[0]:.6g}.", tops, _saturated)
-    yield Variant("signed-zero", "", lambda c: _changed(c, lambda x: x + 0.0))
 
 
 def _saturated(limits: tuple[float, float], case: Case) -> Outputs:
@@ -161,6 +188,15 @@ def _overlapping(width: int, case: Case) -> Outputs | None:
     return _total(case, pick=lambda rows: rows[..., taken]) if 0 < whole < case.length else None
 
 
+def _into_the_next_row(width: int, case: Case) -> Outputs | None:
+    def pick(rows: Array) -> Array:
+        starts = np.arange(0, rows.size, case.length).reshape(*rows.shape[:-1], 1)
+        taken = starts + np.arange(case.length + -case.length % width)
+        return np.append(rows, np.zeros(width, rows.dtype))[taken]
+
+    return _total(case, pick) if case.size else None
+
+
 def _of_sum(case: Case) -> Iterator[Variant]:
     """List the mistakes of adding up a row, which logsumexp and kl_div can have too."""
     if case.task.backward:
@@ -171,6 +207,8 @@ def _of_sum(case: Case) -> Iterator[Variant]:
     yield from each("narrow-accumulator", "Here it is {0[0]}.", ways, _narrow_total)
     detail = "The last block of {} is moved back to fit, and overlaps the one before."
     yield from each("counts-twice", detail, _TILES, _overlapping)
+    detail = "It reads whole blocks of {}, and so into the next row."
+    yield from each("reads-padding", detail, _TILES[1:6], _into_the_next_row)
 
 
 def _in_rows(mask_of: Step, fill: float | None, case: Case) -> Outputs | None:
@@ -196,16 +234,31 @@ def _unshifted_rows(dtype: str, case: Case) -> Outputs | None:
 
 
 def _shifted_by(how: tuple[str, str], case: Case) -> Outputs | None:
+    """Shift by something else than the maximum, so that exp may leave the range of a dtype."""
     shift, dtype = _SHIFTS[how[0]], as_dtype(how[1])
-    return _total(case, shift=shift, exp=lambda x: rounded(np.exp(x), dtype).astype(float))
+    reach = -np.log(float(float_info(dtype).smallest_normal))
+
+    def exp(x: Array) -> Array:
+        return np.where(np.abs(x) < reach, np.exp(x), rounded(np.exp(x), dtype).astype(float))
+
+    return _total(case, shift=shift, exp=exp)
+
+
+def _guarded_softmax(epsilon: float, case: Case) -> Outputs | None:
+    x, golden = case.arrays[0].astype(float), case.golden()[0]
+    total = np.exp(x - x.max(case.axes, keepdims=True, initial=-np.inf)).sum(
+        case.axes, keepdims=True
+    )
+    return (golden / (1 + finite(epsilon / total)),) if golden.shape == x.shape else None
 
 
 def _nan_if_a_tile_is_masked(how: tuple[int, int | None], case: Case) -> Outputs | None:
-    """Subtract the maximum of each tile, or of the first tile only, even where that is -inf."""
+    """Subtract the maximum of each tile, or of the first, even if that tile is all -inf."""
     starts, count = np.arange(0, case.length, how[0]), how[1]
 
     def mask_of(rows: Array) -> Any:
-        return np.logical_and.reduceat(rows == -np.inf, starts, -1)[..., :count].any(-1)
+        masked = np.logical_and.reduceat(rows == -np.inf, starts, -1)
+        return masked[..., :count].any(-1) & ~masked.all(-1)
 
     return _in_rows(mask_of, np.nan, case)
 
@@ -226,8 +279,20 @@ _SHIFTS: dict[str, Step] = {
 }
 
 
-def _padded_with_zeros(width: int, case: Case) -> Outputs:
-    return _changed(case, after=lambda y: np.logaddexp(y, np.log(-case.length % width)))
+def _not_rescaled(how: tuple[int, Step], case: Case) -> Outputs | None:
+    """Shift each tile by its own maximum, or by the running one, and add the totals as they are."""
+    width, running = how
+
+    def exp(rows: Array) -> Array:
+        peaks = running(np.maximum.reduceat(rows, np.arange(0, case.length, width), -1))
+        return np.exp(rows - finite(peaks)[..., np.arange(case.length) // width])
+
+    return _total(case, exp=exp) if case.length > width else None
+
+
+def _padded(how: tuple[int, float], case: Case) -> Outputs:
+    width, fill = how
+    return _changed(case, after=lambda y: np.logaddexp(y, fill + np.log(-case.length % width)))
 
 
 def _of_logsumexp(case: Case) -> Iterator[Variant]:
@@ -242,8 +307,11 @@ def _of_logsumexp(case: Case) -> Iterator[Variant]:
     yield from each("no-shift", "", product(["0"], _exp_dtypes(case)), _shifted_by)
     shifts = product(_SHIFTS, _exp_dtypes(case))
     yield from each("wrong-shift", "It shifts by {0[0]}.", shifts, _shifted_by)
-    detail = "It fills each row up to a multiple of {} with 0, in place of -inf."
-    yield from each("reads-padding", detail, _TILES, _padded_with_zeros)
+    tiles = product(_TILES, (np.asarray, partial(np.maximum.accumulate, axis=-1)))
+    detail = "It does not rescale the totals of its tiles of {0[0]} to one maximum."
+    yield from each("wrong-shift", detail, tiles, _not_rescaled)
+    detail = "It fills each row up to a multiple of {0[0]} with {0[1]}, in place of -inf."
+    yield from each("reads-padding", detail, product(_TILES, (0, -10000)), _padded)
     detail = "It adds {:g} to the total."
     yield from each(
         "epsilon", detail, _EPSILONS, lambda e, c: _total(c, add=lambda x: x.sum(-1) + e)
@@ -265,12 +333,14 @@ _GUARDED = {
 
 
 def _of_reciprocal(case: Case) -> Iterator[Variant]:
+    yield Variant("signed-zero", "", lambda c: _changed(c, lambda x: x + 0.0))
     yield from each("epsilon", "It {} x.", _GUARDED, lambda guard, c: _changed(c, guard))
 
 
 _KL_DIVISORS: dict[str, Callable[[Case], float]] = {
     "the number of elements": lambda case: case.size,
     "the length of the first axis": lambda case: (*case.shape, 1)[0],
+    "the length of the input's first axis": lambda case: (*case.arrays[0].shape, 1)[0],
     "the length of the last axis": lambda case: (1, *case.shape)[-1],
     "the number of rows": lambda case: float(np.prod(case.shape[:-1])),
     "all axes but the last": lambda case: float(np.prod(case.shape[:-1] or case.shape)),
@@ -324,6 +394,15 @@ def _kl_with_target(term: Callable[[Array, Array], Array], case: Case) -> Output
     return None if case.options["log_target"] else _kl_with(lambda x, t, _: term(x, t), case)
 
 
+def _mean_of_means(width: int, case: Case) -> Outputs | None:
+    if case.options["reduction"] != "mean" or case.size <= width:
+        return None
+    terms, starts = case.golden(reduction="none")[0].ravel(), np.arange(0, case.size, width)
+    return (
+        np.asarray(np.mean(np.add.reduceat(terms, starts) / np.diff(starts, append=case.size))),
+    )
+
+
 def _of_kl_div(case: Case) -> Iterator[Variant]:
     ways = product(("sum", "mean", "batchmean", "mean and batchmean"), _KL_DIVISORS)
     yield from each("wrong-divisor", "For {0[0]} it divides by {0[1]}.", ways, _kl_divided)
@@ -334,6 +413,8 @@ def _of_kl_div(case: Case) -> Iterator[Variant]:
         )
         return
     yield from each("wrong-formula", "It computes {}.", _KL_TERMS, _kl_with)
+    detail = "It averages the means of tiles of {}, so a short last tile weighs too much."
+    yield from each("wrong-divisor", detail, (*_TILES, 1000), _mean_of_means)
     clamped = partial(_total, add=lambda terms: np.maximum(terms.sum(), 0))
     yield Variant("wrong-formula", "It clamps the total at 0.", clamped)
     yield Variant("zero-target", "", partial(_kl_with_target, lambda x, t: t * (np.log(t) - x)))
@@ -358,6 +439,10 @@ _GRAD_OUTPUTS: dict[str, Step] = {
 _ALIGNMENTS: dict[str, Callable[[Array, Case], Array]] = {
     "does not put back the axes that keepdim=False dropped": lambda g, c: g,
     "puts the dropped axis back last": lambda g, c: g if c.options["keepdim"] else g[..., None],
+    "tiles it, as if the first axes had been reduced": lambda g, c: np.resize(g, c.shape),
+    "repeats it, as if the last axes had been reduced": lambda g, c: g.repeat(c.length).reshape(
+        c.shape
+    ),
     "adds the reduced axes even if keepdim kept them": lambda g, c: np.expand_dims(g, c.axes),
 }
 

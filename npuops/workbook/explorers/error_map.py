@@ -151,8 +151,8 @@ def error_explorer(
                 _draw_counts(counts, bands)
                 _draw_map(field, bands, part, axes if has_axes else _telling_axes(part.ratios))
         for x, word, each in zip((0.03, 0.24, 0.48, 0.75), words, reports.values(), strict=False):
-            style = {"color": _VERDICT_INKS[each.verdict], "transform": figure.transFigure}
-            rows[0][0].text(x, 1 - 0.23 / height, word, weight="bold", **style)
+            ink, y = _VERDICT_INKS[each.verdict], 1 - 0.23 / height
+            rows[0][0].text(x, y, word, color=ink, weight="bold", transform=figure.transFigure)
         return blocks
 
     return Explorer(figure, draw, controls)
@@ -208,7 +208,8 @@ def explore_errors(
         reports = by_each_standard(actual, expected, chip)
     first = next(iter(reports.values()))
     parts = first.parts or (first,)
-    pairs = list(combinations(max((_long_axes(part.ratios) for part in parts), key=len), 2))
+    largest = max(parts, key=lambda part: part.ratios.size)
+    pairs = list(combinations(_long_axes(largest.ratios), 2))
     if len(pairs) > 1:
         names = [("the most telling", ()), *((f"{a} and {b}", (a, b)) for a, b in pairs)]
         controls["axes"] = dropdown("axes", names, ())
