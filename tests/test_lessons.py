@@ -100,7 +100,7 @@ def test_the_cell_after_a_prediction_is_folded(name):
                 assert output.data["text/html"].startswith("<details><summary"), following.source
 
 
-@pytest.mark.parametrize("name", [name for name in LESSONS if name[:2] != "08"])
+@pytest.mark.parametrize("name", LESSONS)
 def test_the_text_after_a_prediction_is_folded_or_starts_a_new_section(name):
     cells = LESSONS[name].cells
     for index, cell in enumerate(cells):
@@ -109,7 +109,7 @@ def test_the_text_after_a_prediction_is_folded_or_starts_a_new_section(name):
             assert text.startswith(("<details>", "#")), text
 
 
-@pytest.mark.parametrize("name", [name for name in LESSONS if name[:2] != "08"])
+@pytest.mark.parametrize("name", LESSONS)
 def test_a_bare_inf_or_nan_is_a_guess(name):
     first = next(cell.source for cell in LESSONS[name].cells if cell.cell_type == "code")
     assert "from numpy import inf, nan" in first

@@ -14,7 +14,7 @@ from ..verification import STANDARDS, Comparison, compare
 from ..verification.tensors import in_output_order, read_tensors
 from .common import print_json, protect_inputs, whole_numbers
 
-MOST_ELEMENTS = 2**28  # Comparing takes about 50 bytes for each.
+MAX_ELEMENTS = 2**28  # Comparing takes about 50 bytes for each.
 
 
 def add_to(commands: Any) -> None:
@@ -46,17 +46,16 @@ def _read(path: Path, dtype: str | None) -> list[Array]:
         arrays = [_read_raw(path, dtype)]
     if not arrays:
         raise ValueError(f"{path} holds no array; check the step that wrote it")
-    if (size := sum(array.size for array in arrays)) > MOST_ELEMENTS:
+    if (size := sum(array.size for array in arrays)) > MAX_ELEMENTS:
         raise ValueError(
-            f"{path} has {size:,} elements, and the limit is {MOST_ELEMENTS:,}; "
-            "compare it in slices"
+            f"{path} has {size:,} elements, and the limit is {MAX_ELEMENTS:,}; compare it in slices"
         )
     return [_from_bits(array, as_dtype(dtype)) for array in arrays] if dtype else arrays
 
 
 def _read_raw(path: Path, dtype: str | None) -> Array:
     size = path.stat().st_size
-    require_size(path, size, 16 * MOST_ELEMENTS, "compare it in slices")
+    require_size(path, size, 16 * MAX_ELEMENTS, "compare it in slices")
     with path.open("rb") as file:
         if path.suffix.lower() != ".bin" or file.read(6) == b"\x93NUMPY":
             raise ValueError(

@@ -10,7 +10,7 @@ from .._util.batches import whole_numbers
 from .._util.dtypes import Array
 from .._util.shapes import Shape, as_int
 
-MOST_CELLS = 2**30  # The largest lattice that is kept in memory: 8 GiB of float64.
+MAX_CELLS = 2**30  # The largest lattice that is kept in memory: 8 GiB of float64.
 
 _DIAGNOSE = "npuops.ctc.diagnose takes the same arguments and looks for the cause"
 
@@ -127,7 +127,7 @@ def checked_labels(targets: Array, batch: Batch) -> Array:
     return labels
 
 
-def require_room(cells: int, what: str, instead: str, most: int = MOST_CELLS) -> None:
+def require_room(cells: int, what: str, instead: str, most: int = MAX_CELLS) -> None:
     """Refuse a lattice that is too large, before any of it is allocated."""
     if cells > most:
         raise ValueError(f"{what} has {cells:,} cells, and the limit is {most:,}; {instead}")

@@ -19,7 +19,7 @@ from .tensors import flush_to_zero
 
 # These come after the other causes, however many cases they fail.
 _LATER = {"low-precision": 1, "empty-dim": 1, None: 2, "wrong-dtype": 3, "stale-output": 4}
-_MOST_VALUES_SHOWN = 12
+_MAX_VALUES_SHOWN = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -163,7 +163,7 @@ def _example(failure: Outcome) -> list[Block]:
     shown = [
         f"{name} = {_listed(array)}"
         for name, array in case.inputs.items()
-        if array.size <= _MOST_VALUES_SHOWN
+        if array.size <= _MAX_VALUES_SHOWN
     ]
     if shown:
         blocks.append("; ".join(shown))

@@ -34,9 +34,9 @@ _BANDS = {
     "NaN or inf": "#7B2FBE",
 }
 _WITHIN_LIMIT = _EDGES.index(1) + 1  # The number of bands that pass.
-_MOST_CELLS = 64  # Along each side. A cell shows its worst element, so that none can hide.
-_MOST_RINGS = 3
-_MOST_LISTED = 4
+_MAX_CELLS = 64  # Along each side. A cell shows its worst element, so that none can hide.
+_MAX_RINGS = 3
+_MAX_LISTED = 4
 _VERDICT_INKS = {"pass": BLUE, "warning": ORANGE, "fail": RED}
 
 
@@ -63,7 +63,7 @@ def _where(ratios: Array) -> list[str]:
     """Say along which axes the errors keep to a few indices."""
     places = []
     for axis, found in _failing_indices(ratios).items():
-        if 0 < len(found) <= _MOST_LISTED and len(found) < ratios.shape[axis]:
+        if 0 < len(found) <= _MAX_LISTED and len(found) < ratios.shape[axis]:
             places.append(f"along axis {axis} only at {', '.join(map(str, found))}")
         elif 0 < len(found) < ratios.shape[axis]:
             count = f"{len(found):,} of {ratios.shape[axis]:,} indices"
@@ -87,17 +87,17 @@ def _draw_map(ax: Axes, bands: Array, report: Comparison, shown: Shape) -> None:
         ax.set(xlabel=across, ylabel=f"axis {shown[0]}")
         step = 1
     else:
-        step = min(bands.size, max(_MOST_CELLS, 2 ** math.ceil(math.log2(bands.size) / 2)))
+        step = min(bands.size, max(_MAX_CELLS, 2 ** math.ceil(math.log2(bands.size) / 2)))
         table = np.pad(bands.ravel(), (0, -bands.size % step)).reshape(-1, step)
         ax.set(xlabel="offset in the row", ylabel="start of the row")
     ax.yaxis.set_major_formatter(FuncFormatter(lambda row, _: f"{int(row) * step}"))
-    row_edges, cells = binned(table, np.maximum, _MOST_CELLS)
-    column_edges, cells = binned(cells.T, np.maximum, _MOST_CELLS)
+    row_edges, cells = binned(table, np.maximum, _MAX_CELLS)
+    column_edges, cells = binned(cells.T, np.maximum, _MAX_CELLS)
     colors = ListedColormap(list(_BANDS.values()))
     ax.pcolorfast(column_edges - 0.5, row_edges - 0.5, cells.T, cmap=colors, vmin=0, vmax=colors.N)
     height, width = table.shape
     ax.set(xlim=(-0.5, width - 0.5), ylim=(height - 0.5, -0.5))
-    for rank, element in enumerate(e for e in report.worst[:_MOST_RINGS] if e.ratio > 1):
+    for rank, element in enumerate(e for e in report.worst[:_MAX_RINGS] if e.ratio > 1):
         at = element.at
         row, column = (at[axis] for axis in shown) if len(shown) == 2 else divmod(sum(at), width)
         ax.plot(column, row, "o", markersize=12, fillstyle="none", color=INK, clip_on=False)
