@@ -24,6 +24,7 @@ SOLUTIONS = {
         r"<summary>Solution</summary>\s*```python\n(.*?)```", cell.source, re.DOTALL
     )
 }
+del SOLUTIONS["suspect"]  # verify judges lesson 8's bug hunt, in test_verify.py.
 # For each exercise, a slip that a reader might make in its solution.
 SLIPS = {
     "reciprocal_backward": ("-grad_output", "-1"),

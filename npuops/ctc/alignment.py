@@ -362,7 +362,8 @@ def _viterbi(emissions: Emissions, labels: Array, blank: int, progress: bool) ->
     instead = "split the recording and its transcript"
     require_room(cells, "the alignment", instead, MAX_ALIGNED_CELLS)
     starts_label = (best != blank) & (best != np.append(blank, best[:-1]))
-    if np.array_equal(best[starts_label], labels):  # No path is better than the greedy one.
+    if cells < _BAR_CELLS and np.array_equal(best[starts_label], labels):
+        # Most short utterances are read without a slip, and no path beats the greedy one.
         return np.asarray(2 * starts_label.cumsum() - (best != blank))
     if progress and cells >= _BAR_CELLS:
         with tqdm(total=len(scores), desc="aligning", unit=" frames", leave=False) as bar:

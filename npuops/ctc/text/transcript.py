@@ -167,6 +167,7 @@ def labels_for_loss(
     kept = {WILDCARD, *read.hypothesis.texts}
     parts = [p._replace(spoken=p.optional is None or p.letters in kept) for p in read.parts]
     if lacking := [part.letters for part in parts if part.role in UNSPELLED and part.spoken]:
+        lacking = [WILDCARD if WILDCARD in letters else letters for letters in lacking]
         raise ValueError(
             f"the vocabulary cannot spell {quoted(lacking)}, and the loss has no wildcard; "
             "write such words as they are said"
@@ -320,7 +321,7 @@ def _parts_within(words: Array, parts: Sequence[Part]) -> Array:
 
 def _require_spellable(parts: Sequence[Part], speller: Speller) -> None:
     """Refuse a text that is mostly outside the vocabulary, since that is the wrong vocabulary."""
-    lacking = [part.letters for part in parts if part.role == "unchecked"]
+    lacking = [p.letters for p in parts if p.role == "unchecked" and WILDCARD not in p.letters]
     letters = "".join(lacking)
     if 2 * len(lacking) > len(parts) and 2 * len(letters) > sum(len(p.letters) for p in parts):
         missing = [c for c in sorted(set(letters)) if not any(map(speller.has, c + c.swapcase()))]

@@ -212,5 +212,5 @@ def explore_errors(
     pairs = list(combinations(_long_axes(largest.ratios), 2))
     if len(pairs) > 1:
         names = [("the most telling", ()), *((f"{a} and {b}", (a, b)) for a, b in pairs)]
-        controls["axes"] = dropdown("axes", names, ())
+        controls["axes"] = dropdown("axes", dict(names), ())
     return error_explorer(lambda: reports, controls, len(parts))
